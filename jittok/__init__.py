@@ -1,0 +1,1 @@
+"""jittok: an exact and fast tokenizer for language models."""

@@ -1,0 +1,42 @@
+"""The exceptions that jittok raises.
+
+Each exception also derives from the built-in that a caller would catch without knowing jittok.
+"""
+
+
+class JittokError(Exception):
+    """The base of every error that jittok raises on purpose."""
+
+
+class InvalidValueError(JittokError, ValueError):
+    """An argument has the right type and a value that cannot be used."""
+
+
+class InvalidTypeError(JittokError, TypeError):
+    """An argument, or a row of a batch, has the wrong type."""
+
+
+class UnknownIdError(InvalidValueError, KeyError, IndexError):
+    """An id has no token. tiktoken raises `KeyError` for this, and sentencepiece `IndexError`."""
+
+    __str__ = Exception.__str__  # KeyError's would put the message in quotes
+
+
+class FormatError(InvalidValueError):
+    """A file is damaged, or is not what it was taken for."""
+
+
+class UnsupportedError(InvalidValueError):
+    """A tokenizer uses a feature that jittok, or the format asked for, does not have."""
+
+
+class MissingFileError(JittokError, FileNotFoundError):
+    """A file, folder, name or repository does not exist."""
+
+
+class StorageError(JittokError, OSError):
+    """A file cannot be read or written."""
+
+
+class DownloadError(JittokError, OSError):
+    """A download failed, or gave other bytes than expected."""

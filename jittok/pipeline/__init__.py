@@ -1,0 +1,1 @@
+"""The Python that drives kernels: inputs, stages, workspaces and threads."""

@@ -1,0 +1,56 @@
+"""What a stage of the pipeline offers: a step to run on a block, and its opinion of a cut.
+
+A cut between two characters is *safe* if the ids of the text before it, taken as a whole text, followed by
+the ids of the rest, taken as a row with no `TEXT_START`, are the ids of all of it, whatever else the text
+holds. Each stage judges cuts in turn. A stage may call a safe cut unsafe, which only costs speed.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.kernels.block import Pieces, Text, Tokens
+
+Step = Callable[[], int]
+"""A stage bound to its buffers, usually `kernel.bind(...)`. It returns `DONE` or `FULL`."""
+
+
+class Cuts(NamedTuple):
+    """Candidate cuts, each known by the code points on its two sides as they reach a stage."""
+
+    left: NDArray[np.int32]
+    right: NDArray[np.int32]
+    undecided: NDArray[np.bool_]
+    """Every stage so far treats the two sides alike with the cut and without it."""
+    safe: NDArray[np.bool_]
+    """A stage has put the two sides into different pieces, so later stages do not matter. A cut that is
+    neither this nor `undecided` is unsafe."""
+    after_split: bool = False
+    """Whether a splitter has run. It puts `BREAK` before the rest of a piece that was cut, too."""
+
+    def keeping(self, harmless: NDArray[np.bool_]) -> "Cuts":
+        """Give up the undecided cuts that are not `harmless`."""
+        return self._replace(undecided=self.undecided & harmless)
+
+
+class Rewriter(Protocol):
+    """A stage from text to text: added tokens, a normalizer, or a pre-tokenizer that is not the last."""
+
+    def bind(self, source: Text, target: Text) -> Step: ...
+    def judge(self, cuts: Cuts) -> Cuts: ...
+
+
+class Splitter(Protocol):
+    """The stage that cuts text into the pieces that the model sees."""
+
+    def bind(self, source: Text, target: Pieces) -> Step: ...
+    def judge(self, cuts: Cuts) -> Cuts: ...
+
+
+class Model(Protocol):
+    """The stage that turns pieces into ids."""
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step: ...
+    def judge(self, cuts: Cuts) -> Cuts: ...

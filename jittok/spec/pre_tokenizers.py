@@ -1,0 +1,45 @@
+"""The steps that cut text into the pieces that the model sees."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Dialect = Literal["tiktoken", "oniguruma"]
+"""Whose regular expressions a pattern is written for. They read `$`, `\\w` and `{1,3}+` differently."""
+
+Behavior = Literal["removed", "isolated", "merged_with_previous", "merged_with_next", "contiguous"]
+
+
+@dataclass(frozen=True)
+class Pattern:
+    source: str
+    dialect: Dialect
+
+
+@dataclass(frozen=True)
+class Split:
+    """Cut at the matches of a pattern. `invert` swaps the matches and the gaps between them.
+
+    tiktoken keeps the matches and drops the gaps, which is `"removed"` with `invert`.
+    """
+
+    pattern: Pattern
+    behavior: Behavior = "isolated"
+    invert: bool = False
+
+
+@dataclass(frozen=True)
+class Digits:
+    individual_digits: bool = False
+
+
+@dataclass(frozen=True)
+class ByteLevel:
+    """Spell each piece in the byte alphabet, after GPT-2's split if `use_regex`."""
+
+    add_prefix_space: bool = False
+    use_regex: bool = True
+
+
+GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+
+PreTokenizer = Split | Digits | ByteLevel

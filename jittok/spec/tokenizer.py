@@ -1,0 +1,66 @@
+"""The whole description of a tokenizer."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from jittok.spec.decoders import Decoder
+from jittok.spec.models import Model
+from jittok.spec.pre_tokenizers import PreTokenizer
+from jittok.spec.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """A token that is found in the text before the model runs. Its id may be one of the vocabulary's."""
+
+    content: str
+    id: int
+    special: bool = True
+    """A special token is matched only where `allowed_special` names it, and can be skipped in decoding."""
+    lstrip: bool = False
+    rstrip: bool = False
+    single_word: bool = False
+    normalized: bool = False
+    """Whether it is looked for after normalization, in what the other added tokens have left."""
+    verbatim: bool = False
+    """Whether it decodes to `content` as it stands, as in tiktoken, and not through the decoders."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One place in a template: a token's id, or `"A"` or `"B"` for the first or second text."""
+
+    content: int | Literal["A", "B"]
+    type_id: int = 0
+
+
+@dataclass(frozen=True)
+class Trim:
+    """Leave the spaces at the ends of a token out of its span."""
+
+    add_prefix_space: bool
+    """Whether a first token keeps one leading space, which the tokenizer itself put there."""
+
+
+@dataclass(frozen=True)
+class Template:
+    """What `add_special_tokens` puts around a text or a pair. `single` holds `"A"` exactly once."""
+
+    single: tuple[Slot, ...] = (Slot("A"),)
+    pair: tuple[Slot, ...] = (Slot("A"), Slot("B", 1))
+    trims: tuple[Trim, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    vocabulary: Vocabulary
+    model: Model
+    pre_tokenizers: tuple[PreTokenizer, ...] = ()
+    added_tokens: tuple[AddedToken, ...] = ()
+    """Contents are distinct and not empty. Where two share an id, the last one spells it."""
+    template: Template = Template()
+    decoders: tuple[Decoder, ...] | None = None
+    """None joins the spellings with spaces, as tokenizers does when a file has no decoder."""
+    bos_id: int | None = None
+    eos_id: int | None = None
+    pad_id: int | None = None

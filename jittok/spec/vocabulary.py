@@ -1,0 +1,43 @@
+"""The tokens of a model, as flat arrays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+ID_LIMIT = 1 << 24
+"""Ids are below this, so that one fits in a cache entry's 24 bits and in a marker."""
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Token `ids[i]` is spelled `data[offsets[i]:offsets[i + 1]]`, in UTF-8.
+
+    The spelling is that of `tokenizer.json`, so byte-level tokens are in the byte alphabet. Ids ascend and
+    may have holes, and no two tokens have the same spelling.
+    """
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+    ids: NDArray[np.int64]
+
+    @classmethod
+    def from_mapping(cls, ids_by_token: Mapping[str, int]) -> Self:
+        tokens = sorted(ids_by_token, key=ids_by_token.__getitem__)
+        spellings = [token.encode() for token in tokens]
+        return cls(
+            data=np.frombuffer(b"".join(spellings), np.uint8),
+            offsets=np.cumsum([0, *map(len, spellings)], dtype=np.int64),
+            ids=np.array([ids_by_token[token] for token in tokens], np.int64),
+        )
+
+    def tokens(self) -> list[str]:
+        """The spellings, in the order of `ids`."""
+        data = self.data.tobytes()
+        return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
+
+    def to_mapping(self) -> dict[str, int]:
+        return dict(zip(self.tokens(), self.ids.tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""A `Spec` compiled to the read-only arrays that kernels take."""
