@@ -1,0 +1,16 @@
+"""Fixtures and settings for all tests. They use the user's own caches of kernels and hub files."""
+
+import os
+
+import pytest
+
+import jittok
+
+# tokenizers prints a warning in every forked child once its own thread pool has run.
+os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    """The embedded vocabulary, shared by all tests: assume nothing about its piece cache."""
+    return jittok.load()
