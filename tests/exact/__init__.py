@@ -1,0 +1,1 @@
+"""Ids and text equal those of the references."""

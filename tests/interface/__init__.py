@@ -1,0 +1,1 @@
+"""The public interface: what it takes, what it returns and what it refuses."""

@@ -1,0 +1,61 @@
+"""`TokenBatch` as a sequence of rows over two flat arrays."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from tests.support.vocabularies import reference
+
+TEXTS = ["One fish,", "", "two fish, red fish,", "blue", ""]
+
+
+@pytest.fixture
+def batch(gpt2):
+    return gpt2.encode_batch(TEXTS)
+
+
+@pytest.fixture
+def rows():
+    return [reference("embedded").encode(text) for text in TEXTS]
+
+
+def test_the_flat_arrays(batch, rows):
+    lengths = [len(row) for row in rows]
+    assert (batch.ids.dtype, batch.offsets.dtype) == (np.uint32, np.int64)
+    assert batch.ids.tolist() == [token_id for row in rows for token_id in row]
+    assert batch.offsets.tolist() == [0, *np.cumsum(lengths)]
+    assert batch.lengths.tolist() == lengths
+
+
+def test_rows_are_views(batch, rows):
+    assert len(batch) == len(rows)
+    assert [row.tolist() for row in batch] == batch.tolist() == rows
+    for index in [*range(-len(rows), len(rows)), np.int64(2)]:
+        assert batch[index].tolist() == rows[index]
+    assert np.shares_memory(batch[2], batch.ids)
+
+
+@pytest.mark.parametrize("index", [5, -6])
+def test_a_row_past_the_end(batch, index):
+    with pytest.raises(IndexError):
+        batch[index]
+
+
+@pytest.mark.parametrize("part", np.s_[:, 2:, :-2, 1:2, 3:1, 9:, ::2, ::-1], ids=str)
+def test_a_slice_is_a_batch(gpt2, batch, rows, part):
+    sliced = batch[part]
+    assert type(sliced) is type(batch)
+    assert sliced.tolist() == rows[part]
+    assert (sliced.offsets[0], sliced.offsets[-1]) == (0, len(sliced.ids))
+    assert gpt2.decode_batch(sliced) == TEXTS[part]
+
+
+def test_pickling(batch, rows):
+    assert pickle.loads(pickle.dumps(batch)).tolist() == rows
+    assert pickle.loads(pickle.dumps(batch[2:])).tolist() == rows[2:]
+
+
+def test_to_arrow(batch, rows):
+    assert batch.to_arrow().to_pylist() == rows
+    assert batch[2:].to_arrow().to_pylist() == rows[2:]

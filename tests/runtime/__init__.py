@@ -1,0 +1,1 @@
+"""jittok in a program: threads, processes, signals, caches and installation."""

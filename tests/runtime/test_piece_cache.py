@@ -1,0 +1,60 @@
+"""The piece cache is bounded, reports what it does, and never changes an id."""
+
+import string
+
+import numpy as np
+import pytest
+
+import jittok
+from tests.support.agreement import assert_same_ids
+from tests.support.texts import random_texts, sample
+from tests.support.vocabularies import reference
+
+pytestmark = pytest.mark.kernels
+
+
+def distinct_words(count, seed):
+    letters = np.random.default_rng(seed).integers(ord("a"), ord("z") + 1, (count, 8), np.uint8)
+    letters[:, 0] = ord(" ")
+    return letters.tobytes()
+
+
+def test_a_new_word_misses_once_and_then_hits():
+    tok = jittok.load()
+    tok.encode(" zqxjkv")
+    first = tok.cache_info()
+    tok.encode(" zqxjkv")
+    second = tok.cache_info()
+    assert (first.hits, first.misses) == (0, 1)
+    assert (second.hits, second.misses, second.size) == (1, 1, first.size)
+
+
+def test_clearing_forgets_words_and_counts():
+    tok = jittok.load()
+    tok.encode_batch([" zqxjkv"] * 200_000, threads=2)
+    tok.cache_clear()
+    cleared = tok.cache_info()
+    assert (cleared.hits, cleared.misses, cleared.evictions) == (0, 0, 0)
+    tok.encode(" zqxjkv")
+    assert tok.cache_info().misses == 1
+
+
+def test_ids_are_the_same_cold_warm_full_and_cleared():
+    tok, expected = jittok.load(), reference("embedded")
+    texts = [*sample("code", 10), distinct_words(2000, seed=0).decode()]
+    assert_same_ids(tok, expected, texts)
+    assert_same_ids(tok, expected, texts)
+    word_count = 3_000_000
+    tok.count_batch([distinct_words(word_count, seed=0)], threads=1)
+    assert tok.cache_info().evictions > 0
+    assert tok.cache_info().size < word_count
+    assert_same_ids(tok, expected, texts)
+    tok.cache_clear()
+    assert_same_ids(tok, expected, texts)
+
+
+def test_pieces_that_differ_only_in_their_last_bytes_or_their_length(gpt2):
+    stems = [string.ascii_lowercase[:length] * times for length in range(1, 27) for times in (1, 3)]
+    texts = [stem + ending for stem in stems for ending in ("", "x", "y", "\xe9")]
+    texts += random_texts("\0\0\0!", 300, longest=40)  # a key padded with zeros must keep its length
+    assert_same_ids(gpt2, reference("embedded"), texts * 2)
