@@ -1,0 +1,1 @@
+"""The readers and writers of tokenizer files. Every quirk of a format ends here, at the `Spec`."""

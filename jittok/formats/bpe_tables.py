@@ -1,0 +1,61 @@
+"""A vocabulary and a list of merges, as `tokenizer.json` and the older pair of files both write them."""
+
+from collections.abc import Callable
+from itertools import repeat
+from operator import add
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.errors import FormatError
+from jittok.formats.files import quoted
+from jittok.formats.json_nodes import Node, is_encodable
+from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
+
+Place = Callable[[int], str]
+"""Names the file and the place of the merge with this index."""
+
+
+def read_vocabulary(node: Node) -> Vocabulary:
+    """The vocabulary in an object of ids by token."""
+    ids_by_token = node.to(dict)
+    ids = ids_by_token.values()
+    if not ids:
+        raise node.damaged("the vocabulary has no tokens")
+    if set(map(type, ids)) != {int} or min(ids) < 0 or max(ids) >= ID_LIMIT:
+        token = next(key for key in ids_by_token if not 0 <= node[key].to(int) < ID_LIMIT)
+        raise node[token].damaged(f"id {quoted(ids_by_token[token])} is not from 0 to {ID_LIMIT - 1}")
+    try:
+        return Vocabulary.from_mapping(ids_by_token)
+    except UnicodeEncodeError:
+        token = next(key for key in ids_by_token if not is_encodable(key))
+        raise node.damaged(f"the token {quoted(token)} holds a lone surrogate") from None
+
+
+def split_merges(lines: list[str], place: Place) -> list[str]:
+    """The left and right tokens, in turn, of merges that are written `left right`."""
+    if set(map(str.count, lines, repeat(" "))) - {1}:
+        index = next(index for index, line in enumerate(lines) if line.count(" ") != 1)
+        raise FormatError(
+            f"{place(index)}: expected two tokens with one space between them, found {quoted(lines[index])}."
+        )
+    return " ".join(lines).split(" ") if lines else []
+
+
+def read_merges(halves: list[str], ids_by_token: dict[str, int], place: Place) -> NDArray[np.int32]:
+    """The rows of `Bpe.merges`. A pair that is listed twice has its last rank, as in tokenizers."""
+    left, right = halves[::2], halves[1::2]
+    merges = np.empty((len(left), 3), np.int32)
+    for column, tokens in enumerate((left, right, map(add, left, right))):
+        merges[:, column] = np.fromiter(map(ids_by_token.get, tokens, repeat(-1)), np.int32, len(left))
+    for index, column in np.argwhere(merges < 0)[:1].tolist():
+        token = (left[index], right[index], left[index] + right[index])[column]
+        raise FormatError(
+            f"{place(index)}: merging {quoted(left[index])} and {quoted(right[index])} needs the token "
+            f"{quoted(token)}, which is not in the vocabulary."
+        )
+    pairs = merges[:, 0].astype(np.int64) * ID_LIMIT + merges[:, 1]
+    if np.diff(np.sort(pairs)).all():
+        return merges
+    _, from_end = np.unique(pairs[::-1], return_index=True)
+    return merges[np.sort(len(pairs) - 1 - from_end)]

@@ -1,0 +1,97 @@
+"""The files that transformers keeps beside a vocabulary, which name its special tokens and their roles."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from jittok.formats.files import label, read_bytes
+from jittok.formats.json_nodes import Node, parse
+from jittok.spec.tokenizer import AddedToken, Spec
+
+FILE_NAMES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json")
+
+_ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+
+
+def added_token(node: Node, id_: int, *, special: bool = False) -> AddedToken:
+    """A token written as a string, or as an object with its options. `special` is the default."""
+    if isinstance(node.value, str):
+        return AddedToken(node.to(str), id_, special, normalized=not special)
+    special = node["special"].to(bool, special)
+    return AddedToken(
+        node["content"].to(str),
+        id_,
+        special,
+        lstrip=node["lstrip"].to(bool, False),
+        rstrip=node["rstrip"].to(bool, False),
+        single_word=node["single_word"].to(bool, False),
+        normalized=node["normalized"].to(bool, not special),
+    )
+
+
+class Configuration:
+    """A folder's configuration. Each file is read when it is first needed, and is empty if it is absent."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def _read(self, file_name: str, marker: bytes = b"") -> Node:
+        path = self._folder / file_name
+        if path.is_file() and path.stat().st_size and marker in (data := read_bytes(path)):
+            return parse(data, label(path))
+        return Node({}, label(path))
+
+    @cached_property
+    def tokenizer(self) -> Node:
+        return self._read("tokenizer_config.json")
+
+    @cached_property
+    def _special_tokens_map(self) -> Node:
+        return self._read("special_tokens_map.json")
+
+    @cached_property
+    def _model(self) -> Node:
+        return self._read("config.json", marker=b'_token_id"')  # many other programs have a config.json
+
+    def listed_tokens(self) -> list[AddedToken]:
+        """The added tokens that are listed with their ids."""
+        listed = self.tokenizer["added_tokens_decoder"]
+        tokens = []
+        for key in listed.to(dict, {}):
+            if not (key.isascii() and key.isdigit() and len(key) < 19):
+                raise listed[key].damaged("the key is not an id")
+            tokens.append(added_token(listed[key], int(key)))
+        if tokens:
+            return tokens
+        older = self._read("added_tokens.json")
+        return [AddedToken(key, older[key].to(int), False, normalized=True) for key in older.to(dict)]
+
+    def special_tokens(self) -> list[Node]:
+        """The tokens that are named as special, with a role or without."""
+        nodes = []
+        for file in (self.tokenizer, self._special_tokens_map):
+            nodes += [file[f"{role}_token"] for role in _ROLES]
+            for extra in (file["additional_special_tokens"], file["extra_special_tokens"]):
+                if isinstance(extra.value, dict):
+                    nodes += [extra[key] for key in extra.value]
+                elif extra.value is not None:
+                    nodes += extra.elements()
+        return [node for node in nodes if node.value is not None]
+
+    def _role_id(self, role: str, ids_by_token: Mapping[str, int]) -> int | None:
+        """The id of `"bos"`, `"eos"` or `"pad"`, by the first file that mentions it, even as null."""
+        for file in (self.tokenizer, self._special_tokens_map):
+            if f"{role}_token" in file.to(dict):
+                node = file[f"{role}_token"]
+                return None if node.value is None else ids_by_token.get(added_token(node, 0).content)
+        id_ = self._model[f"{role}_token_id"].value
+        if isinstance(id_, list) and id_:  # a chat model stops at any of several tokens
+            id_ = id_[0]
+        return id_ if type(id_) is int and id_ in ids_by_token.values() else None
+
+    def with_roles(self, spec: Spec, ids_by_token: Mapping[str, int]) -> Spec:
+        """`spec` with the roles that the files give. `ids_by_token` is its vocabulary."""
+        every = {**ids_by_token, **{token.content: token.id for token in spec.added_tokens}}
+        bos, eos, pad = (self._role_id(role, every) for role in ("bos", "eos", "pad"))
+        return replace(spec, bos_id=bos, eos_id=eos, pad_id=pad)

@@ -1,0 +1,14 @@
+"""The GPT-2 vocabulary that ships with jittok. scripts/embed_gpt2.py writes it, and NOTICE has its licence."""
+
+from pathlib import Path
+
+from jittok.formats import native
+from jittok.formats.files import label, read_bytes
+from jittok.spec.tokenizer import Spec
+
+GPT2_PATH = Path(__file__).with_name("gpt2.jittok")
+
+
+def gpt2() -> Spec:
+    """The file passed `check` when it was written, so its checksum is enough here."""
+    return native.unpack(read_bytes(GPT2_PATH), label(GPT2_PATH))

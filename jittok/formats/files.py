@@ -1,0 +1,57 @@
+"""Reading a file's bytes and text, with errors that name the file."""
+
+import codecs
+from pathlib import Path
+
+from jittok.errors import FormatError, MissingFileError, StorageError
+
+FILE_LIMIT = 1 << 28
+"""The most bytes in a tokenizer file. The largest published ones have about an eighth of this."""
+
+
+def quoted(value: object) -> str:
+    """A value from a file as it may stand in a message: escaped, and cut if it is long."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else f"a list of {len(value)}"
+    if isinstance(value, int) and value.bit_length() > 64:
+        return "a huge number"
+    text = repr(value[:80] if isinstance(value, str | bytes) else value)
+    return text if len(text) <= 70 else f"{text[:67]}..."
+
+
+def label(path: Path) -> str:
+    """How messages name a file."""
+    return repr(str(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file that is neither empty, too large, nor a stand-in for the real one."""
+    try:
+        too_large = path.stat().st_size > FILE_LIMIT
+        with path.open("rb") as file:
+            data = b"" if too_large else file.read(FILE_LIMIT + 1)  # a pipe has no size
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise MissingFileError(f"{label(path)} does not exist.") from None
+    except OSError as error:
+        raise StorageError(f"{label(path)} cannot be read: {error.strerror}.") from error
+    if too_large or len(data) > FILE_LIMIT:
+        raise FormatError(f"{label(path)} is larger than {FILE_LIMIT >> 20} MiB, the limit for a tokenizer.")
+    content = data.removeprefix(codecs.BOM_UTF8)
+    if not content or content.isspace():
+        raise FormatError(f"{label(path)} is empty. Download or copy it again.")
+    if content.startswith(b"version https://git-lfs"):
+        raise FormatError(f"{label(path)} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise FormatError(f"{label(path)} begins with a UTF-16 byte order mark. Save it as UTF-8.")
+    return data
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        cause = "The file is truncated." if error.end == len(error.object) else "Save the file as UTF-8."
+        raise FormatError(
+            f"{name}, line {line}: byte 0x{error.object[error.start]:02X} is not UTF-8. {cause}"
+        ) from None

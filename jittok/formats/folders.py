@@ -1,0 +1,38 @@
+"""Choosing the file to load among those of a folder or a repository."""
+
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+
+from jittok.errors import InvalidValueError, MissingFileError
+from jittok.formats.vocab_merges import PAIRS
+
+CANDIDATES: tuple[tuple[str, ...], ...] = (
+    ("tokenizer.json",),
+    ("*.jittok",),
+    ("*tokenizer.json",),
+    *PAIRS,
+    ("tokenizer.model",),
+    ("tiktoken.model",),
+    ("*.tiktoken",),
+    *((f"*{vocabulary}", f"*{merges}") for vocabulary, merges in PAIRS),
+)
+"""The names of the files that make a tokenizer, best first. The first of each is the one to open."""
+
+
+def choose(file_names: Collection[str], where: str) -> list[str]:
+    """The files of the best tokenizer there is, beginning with the one to open."""
+    visible = sorted(name for name in file_names if not name.startswith("."))
+    for globs in CANDIDATES:
+        matches = [[name for name in visible if fnmatchcase(name, glob)] for glob in globs]
+        if all(matches):
+            if len(matches[0]) > 1:
+                raise InvalidValueError(
+                    f"{where} holds several tokenizers: {', '.join(map(repr, matches[0][:10]))}. "
+                    "Pass the path of one."
+                )
+            return [name for names in matches for name in names]
+    wanted = ", ".join(" with ".join(globs) for globs in CANDIDATES)
+    raise MissingFileError(
+        f"{where} holds no tokenizer that jittok reads. It looked for {wanted}. "
+        "For a file with another name, pass the path of the file."
+    )

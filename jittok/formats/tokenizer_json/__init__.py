@@ -1,0 +1,1 @@
+"""The `tokenizer.json` of the tokenizers library, with one module for each stage."""

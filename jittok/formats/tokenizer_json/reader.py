@@ -1,0 +1,57 @@
+"""A whole `tokenizer.json`: its stages, its added tokens, and the roles from the files beside it."""
+
+from dataclasses import replace
+
+from jittok.formats.checking import check
+from jittok.formats.configuration import Configuration, added_token
+from jittok.formats.files import quoted
+from jittok.formats.json_nodes import Node
+from jittok.formats.tokenizer_json import decoders, models, post_processors, pre_tokenizers
+from jittok.formats.tokenizer_json.components import read_steps
+from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.spec.tokenizer import AddedToken, Spec
+
+
+def recognises(root: Node) -> bool:
+    return isinstance(root.value, dict) and isinstance(root.value.get("model"), dict)
+
+
+def read(root: Node, configuration: Configuration | None = None) -> Spec:
+    """The file's Spec. Its padding and truncation are left out, as they never change `encode`."""
+    if root["version"].to(str, "1.0") != "1.0":
+        raise root["version"].unsupported(f"version {quoted(root['version'].value)} of tokenizer.json")
+    model, vocabulary, ids_by_token = models.read(root["model"])
+    read_steps(root["normalizer"], "normalizers", {})  # only an empty sequence passes
+    spec = Spec(
+        vocabulary,
+        model,
+        pre_tokenizers.read(root["pre_tokenizer"]),
+        _added_tokens(root["added_tokens"], ids_by_token),
+        post_processors.read(root["post_processor"]),
+        decoders.read(root["decoder"]),
+    )
+    if not any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers):
+        raise root["pre_tokenizer"].unsupported("character-level BPE, which has no ByteLevel pre-tokenizer")
+    return check(configuration.with_roles(spec, ids_by_token) if configuration else spec, root.file)
+
+
+def _added_tokens(node: Node, ids_by_token: dict[str, int]) -> tuple[AddedToken, ...]:
+    """The added tokens with the ids that tokenizers gives them, which pays no heed to the ids in the file.
+
+    A token of the vocabulary keeps its id, and the others count up from the vocabulary's size. One that is
+    listed again takes its last options, except that it stays special.
+    """
+    new_ids: dict[str, int] = {}
+    special: set[str] = set()
+    by_id: dict[int, AddedToken] = {}
+    for entry in [] if node.value is None else node.elements():
+        content = entry["content"].to(str)
+        if not content:
+            continue
+        id_ = ids_by_token.get(content)
+        if id_ is None:
+            id_ = new_ids.setdefault(content, len(ids_by_token) + len(new_ids))
+        by_id[id_] = added_token(entry, id_)
+        if by_id[id_].special:
+            special.add(content)
+    return tuple(replace(token, special=token.content in special) for token in by_id.values())
