@@ -1,0 +1,93 @@
+"""How matches and the gaps between them become pieces."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from jittok.patterns.automata import END, GAP, START, Automata, Event
+from jittok.spec.pre_tokenizers import Behavior
+
+
+class Rule(NamedTuple):
+    """A behaviour, as questions about stretches of text. A stretch is a match (`True`) or a gap."""
+
+    behavior: Behavior
+    invert: bool
+
+    def keeps(self, is_match: bool) -> bool:
+        return self.behavior != "removed" or is_match == self.invert
+
+    def joins(self, first_is_match: bool, second_is_match: bool) -> bool:
+        """Whether two neighbouring stretches are in one piece."""
+        first, second = first_is_match != self.invert, second_is_match != self.invert
+        match self.behavior:
+            case "contiguous":
+                return first == second
+            case "merged_with_previous":
+                return second and not first
+            case "merged_with_next":
+                return first and not second
+        return False
+
+
+ONLY_MATCHES = Rule("removed", invert=True)
+
+
+class Move(NamedTuple):
+    """A step of the forward automaton, with what happens to pieces just before its character."""
+
+    state: int
+    closes: bool
+    opens: bool
+
+
+def in_piece(state: int, rule: Rule) -> bool:
+    """Whether the character that led to `state` is kept."""
+    return state != START and rule.keeps(state != GAP)
+
+
+def piece_moves(automata: Automata, rule: Rule) -> list[list[Move]]:
+    """The forward automaton that marks pieces. The `END` column leads back to `START`."""
+
+    def move(state: int, after: int, event: Event) -> Move:
+        stretches = [state != GAP, *[True] * (event is Event.GAP_AFTER_EMPTY_MATCH), after != GAP]
+        same_stretch = event is Event.MATCH_GOES_ON or stretches == [False, False]
+        if state != START and (same_stretch or all(rule.joins(*pair) for pair in pairwise(stretches))):
+            return Move(after, False, False)
+        return Move(after, in_piece(state, rule), in_piece(after, rule))
+
+    moves = []
+    for state, steps in enumerate(automata.forward):
+        distinct = {step: move(state, *step) for step in set(steps)}
+        moves.append([distinct[step] for step in steps])
+        moves[state][END] = Move(START, in_piece(state, rule), False)
+    return moves
+
+
+def match_moves(automata: Automata) -> list[list[Move]]:
+    """The forward automaton that marks the matches themselves, empty ones included."""
+    moves = piece_moves(automata, ONLY_MATCHES)
+    for state in (START, GAP):
+        for outlook, (_, event) in enumerate(automata.forward[state]):
+            if event is Event.GAP_AFTER_EMPTY_MATCH and (state, outlook) != (START, END):
+                moves[state][outlook] = Move(moves[state][outlook].state, True, True)
+    return moves
+
+
+def pieces_from(matches: Iterable[tuple[int, int]], length: int, rule: Rule) -> Iterator[tuple[int, int]]:
+    """The pieces of a segment of `length` characters, given its matches."""
+    stretches = []
+    covered = 0
+    for start, end in matches:
+        if covered < start:
+            stretches.append((start, False))
+        stretches.append((end, True))
+        covered = end
+    if covered < length:
+        stretches.append((length, False))
+    start = 0
+    for index, (end, is_match) in enumerate(stretches, 1):
+        if index == len(stretches) or not rule.joins(is_match, stretches[index][1]):
+            if start < end and rule.keeps(is_match):
+                yield start, end
+            start = end

@@ -1,0 +1,87 @@
+"""The syntax tree of a pattern, in which nothing depends on a dialect or a flag any more."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jittok.patterns.sets import CharSet
+
+
+@dataclass(frozen=True)
+class Chars:
+    """One character of a set."""
+
+    members: CharSet
+    folded: str = ""
+    """The case folding of a literal that ignores case."""
+
+
+@dataclass(frozen=True)
+class Sequence:
+    parts: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The first of `parts` with which the whole pattern matches."""
+
+    parts: tuple["Node", ...]
+
+
+@dataclass(frozen=True)
+class Repeat:
+    body: "Node"
+    least: int
+    most: int | None
+    lazy: bool = False
+
+
+@dataclass(frozen=True)
+class Atomic:
+    """The first match of `body`, which is never given back."""
+
+    body: "Node"
+
+
+@dataclass(frozen=True)
+class Look:
+    """A look-ahead or look-behind. Anchors and word boundaries are made of these."""
+
+    body: "Node"
+    negated: bool = False
+    behind: bool = False
+
+
+Node = Chars | Sequence | Choice | Repeat | Atomic | Look
+
+
+def character_sets(node: Node) -> Iterator[CharSet]:
+    if isinstance(node, Chars):
+        yield node.members
+    else:
+        for child in node.parts if isinstance(node, Sequence | Choice) else [node.body]:
+            yield from character_sets(child)
+
+
+def can_be_empty(node: Node) -> bool:
+    match node:
+        case Sequence(parts):
+            return all(map(can_be_empty, parts))
+        case Choice(parts):
+            return any(map(can_be_empty, parts))
+        case Repeat(body, least):
+            return least == 0 or can_be_empty(body)
+        case Atomic(body):
+            return can_be_empty(body)
+    return isinstance(node, Look)
+
+
+def unrolled_size(node: Node) -> int:
+    """The number of nodes once every counted repeat is written out."""
+    match node:
+        case Chars():
+            return 1
+        case Sequence(parts) | Choice(parts):
+            return 1 + sum(map(unrolled_size, parts))
+        case Repeat(body, least, most):
+            return 1 + unrolled_size(body) * max(least, most or 1)
+    return 1 + unrolled_size(node.body)

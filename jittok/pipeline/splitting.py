@@ -1,0 +1,117 @@
+"""The stages that cut text into pieces."""
+
+import sys
+from functools import cached_property, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.kernels.block import PADDING, Pieces, Text
+from jittok.kernels.split import split_at_markers, split_by_automata, write_with_breaks
+from jittok.patterns.automata import Automata, automata_of
+from jittok.patterns.behaviors import Rule, match_moves, piece_moves
+from jittok.patterns.cuts import BOUNDARY, HARMLESS, cut_verdicts
+from jittok.patterns.nfa import NoAutomatonError
+from jittok.patterns.parser import parse
+from jittok.patterns.scanner import excerpt
+from jittok.patterns.search import Search
+from jittok.pipeline.split_search import SearchSplitter
+from jittok.pipeline.stage import Cuts, Splitter, Step
+from jittok.spec.pre_tokenizers import Digits, Pattern, Split
+from jittok.tables.split import split_tables
+from jittok.unicode.classes import ranges
+
+_CACHED_PATTERNS = 16  # each holds a class table of 1.1 MB
+
+
+@lru_cache(maxsize=_CACHED_PATTERNS)
+def splitter(split: Split) -> Splitter:
+    """The stage that splits each segment as tokenizers' `Split` does. Each marker is a piece too."""
+    compiled, rule = _compiled(split.pattern), Rule(split.behavior, split.invert)
+    return (
+        SearchSplitter(compiled, rule) if isinstance(compiled, Search) else _AutomataSplitter(compiled, rule)
+    )
+
+
+def finder(pattern: Pattern) -> Splitter:
+    """A stage whose pieces are the matches alone: they may be empty, and markers are left out.
+
+    An empty segment has no match. `judge` leaves undecided the cuts that change no match, and calls none safe.
+    """
+    compiled = _compiled(pattern)
+    return (
+        SearchSplitter(compiled, None) if isinstance(compiled, Search) else _AutomataSplitter(compiled, None)
+    )
+
+
+def digits_split(digits: Digits) -> Split:
+    members = "".join(f"\\x{{{start:x}}}-\\x{{{end - 1:x}}}" for start, end in ranges("Numeric").tolist())
+    return Split(
+        Pattern(f"[{members}]", "oniguruma"), "isolated" if digits.individual_digits else "contiguous"
+    )
+
+
+@lru_cache(maxsize=_CACHED_PATTERNS)
+def _compiled(pattern: Pattern) -> Automata | Search:
+    tree = parse(pattern)
+    try:
+        return automata_of(tree)
+    except NoAutomatonError as reason:
+        print(
+            f"jittok: the pattern {excerpt(pattern.source)} {reason}, "
+            "so it runs through the regex module, which is much slower.",
+            file=sys.stderr,
+        )
+    return Search(tree)
+
+
+class _AutomataSplitter:
+    """Splits by `rule`. With no rule, the pieces are the matches alone."""
+
+    def __init__(self, automata: Automata, rule: Rule | None) -> None:
+        self._automata = automata
+        self._splits = rule is not None
+        self._moves = match_moves(automata) if rule is None else piece_moves(automata, rule)
+        self._tables = split_tables(automata, self._moves, keeps_markers=self._splits)
+
+    def bind(self, source: Text, target: Pieces) -> Step:
+        return split_by_automata.bind(self._tables, source, np.empty(source.capacity, np.uint16), target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        classes = self._tables.classes
+        pairs = classes.take(cuts.left).astype(np.uint16) * len(self._verdicts) + classes.take(cuts.right)
+        verdicts = self._verdicts.ravel().take(pairs)
+        if not self._splits:
+            return cuts.keeping((verdicts == BOUNDARY) & (not self._automata.matches_empty))
+        safe = cuts.safe | cuts.undecided & (verdicts == BOUNDARY)
+        return cuts.keeping(verdicts == HARMLESS)._replace(safe=safe, after_split=True)
+
+    @cached_property
+    def _verdicts(self) -> NDArray[np.uint8]:
+        return np.ascontiguousarray(cut_verdicts(self._automata, self._moves))
+
+
+class WholeSegments:
+    """The splitter that makes each segment one piece."""
+
+    def bind(self, source: Text, target: Pieces) -> Step:
+        return split_at_markers.bind(source, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        return cuts
+
+
+class Breaks:
+    """A splitter as a rewriter, for when other stages follow it: each piece becomes a segment."""
+
+    def __init__(self, splitter: Splitter) -> None:
+        self._splitter = splitter
+
+    def bind(self, source: Text, target: Text) -> Step:
+        room = source.capacity + PADDING
+        pieces = Pieces(np.empty(room, np.uint32), np.empty(room, np.uint32), np.zeros(1, np.int64))
+        split, write = self._splitter.bind(source, pieces), write_with_breaks.bind(source, pieces, target)
+        return lambda: split() or write()
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        return self._splitter.judge(cuts)
