@@ -1,0 +1,1 @@
+"""Benchmarks of jittok against other tokenizers: start them with `benches/run`."""
