@@ -1,0 +1,111 @@
+"""The decorators that mark compiled code, and a kernel bound to its arguments."""
+
+import ctypes
+from collections.abc import Callable
+from functools import update_wrapper
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+import numpy as np
+
+from jittok.kernels.jit import frames, machine_code
+
+Parameters = ParamSpec("Parameters")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OUT_OF_BOUNDS = -(1 << 63)
+"""What a kernel returns when a bounds check fails."""
+
+_WITHOUT_GIL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+_WITH_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+
+
+class Step:
+    """A kernel with its arguments. Python calls it, and another kernel passes it to `primitives.run`."""
+
+    def __init__(self, bound: "Kernel[...]", arguments: tuple[Any, ...]) -> None:
+        self._name = bound.function.__name__
+        self._arguments = arguments  # The frame holds bare addresses, so this keeps their owners alive.
+        entry = bound.entry()
+        self._frame = np.array([entry, *frames.words(bound.function, arguments)], np.int64)
+        self._address: int = self._frame.ctypes.data
+        self.holds_gil: bool = bound.holds_gil or any(
+            isinstance(argument, Step) and argument.holds_gil for argument in arguments
+        )
+        self._run = (_WITH_GIL if self.holds_gil else _WITHOUT_GIL)(entry)
+
+    def __call__(self) -> int:
+        result: int = self._run(self._address)
+        if result == OUT_OF_BOUNDS:
+            raise IndexError(f"the kernel {self._name} went out of bounds")
+        return result
+
+    def __index__(self) -> int:
+        """The address of the frame, whose first word is the address of the code."""
+        return self._address
+
+
+class Kernel(Generic[Parameters]):
+    """A compiled function that Python can call. It is compiled, or read from the cache, on first use."""
+
+    def __init__(self, function: Callable[Parameters, int], *, holds_gil: bool = False) -> None:
+        update_wrapper(self, function)
+        self.function = function
+        self.holds_gil = holds_gil
+        machine_code.source_digest(function.__module__)  # Now, while the files are those just imported.
+
+    def entry(self) -> int:
+        return machine_code.entry_address(self.function)
+
+    def bind(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Step:
+        return Step(self, arguments)
+
+    def __call__(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> int:
+        return Step(self, arguments)()
+
+
+def kernel(function: Callable[Parameters, int]) -> Kernel[Parameters]:
+    return Kernel(function)
+
+
+def gil_kernel(function: Callable[Parameters, int]) -> Kernel[Parameters]:
+    """Mark a kernel that touches Python objects. An exception that it leaves set reaches its caller."""
+    return Kernel(function, holds_gil=True)
+
+
+class Compiled:
+    """A function that exists only inside kernels. Numba asks for its type when it meets it in one."""
+
+    def __init__(self, function: Callable[..., Any], style: str) -> None:
+        update_wrapper(self, function)
+        self.function = function
+        self.style = style
+
+    @property
+    def _numba_type_(self) -> object:
+        from jittok.kernels.jit import compiler
+
+        return compiler.function_type(self)
+
+    def __call__(self, *_: object) -> None:
+        raise TypeError(f"{self.function.__name__} can be called only from a kernel")
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. It is inlined into them."""
+    return cast(Function, Compiled(function, "inlined"))
+
+
+def outlined_helper(function: Function) -> Function:
+    """Mark a helper that is large and is called rarely, or from several places."""
+    return cast(Function, Compiled(function, "outlined"))
+
+
+def primitive(function: Function) -> Function:
+    """Declare a function whose LLVM instructions come from its namesake in `lowering`."""
+    return cast(Function, Compiled(function, "primitive"))
+
+
+def external(function: Function) -> Function:
+    """Declare a function of CPython's C API whose arguments are all pointers or 64-bit integers."""
+    machine_code.EXTERNAL_NAMES.append(function.__name__)
+    return cast(Function, Compiled(function, "external"))

@@ -1,0 +1,134 @@
+"""Python objects inside kernels: the C API, the layout of `str`, and kernels as built-in functions.
+
+An object is its address. Everything here needs the GIL.
+"""
+
+import ctypes
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple, cast
+
+from jittok.kernels.jit.calls import Step, external, helper
+from jittok.kernels.jit.frames import Argument
+from jittok.kernels.jit.primitives import i64_at, u8_at
+
+NO_ARGUMENT = Argument(0)
+"""What to bind in the place of a built-in's argument."""
+
+_METH_O = 0x0008
+_TYPE_OFFSET = object.__basicsize__ - 8
+_LENGTH_OFFSET = object.__basicsize__
+_STATE_OFFSET = object.__basicsize__ + 16
+_ASCII_HEADER = sys.getsizeof("") - 1
+_COMPACT_HEADER = str.__basicsize__ - 8
+_COMPACT, _ASCII = 0x20, 0x40
+
+
+class Objects(NamedTuple):
+    """The addresses of objects that live as long as the interpreter."""
+
+    none: int
+    str_type: int
+    """0 if `str` is not laid out as `str_units` expects, so that no object is taken for one."""
+    bytes_type: int
+    int_type: int
+    list_type: int
+
+
+@cache
+def objects() -> Objects:
+    return Objects(id(None), id(str) if _str_layout_holds() else 0, id(bytes), id(int), id(list))
+
+
+def builtin(step: Step) -> Callable[[Any], Any]:
+    """A kernel whose last parameter is an `Argument`, as a function of that one object.
+
+    The kernel returns a new reference, or 0 with an exception set. A call costs about 20 ns.
+    """
+    frame = _FrameAddress(step.__index__())
+    method = _MethodDefinition(b"kernel", ctypes.c_int64.from_address(frame).value, _METH_O, None)
+    frame.owners = step, method
+    create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
+    function = create(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.addressof(method), frame, None)
+    return cast(Callable[[Any], Any], function)
+
+
+class _FrameAddress(int):
+    owners: object
+
+
+class _MethodDefinition(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("code", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+@helper
+def type_of(item: int) -> int:
+    return i64_at(item + _TYPE_OFFSET, 1)[0]
+
+
+@helper
+def str_units(text: int) -> tuple[int, int, int]:
+    """The address and number of a `str`'s code units, and their width: 1, 2 or 4, or 0 for ASCII.
+
+    The address is 0 for a `str` that keeps its units elsewhere.
+    """
+    state = u8_at(text + _STATE_OFFSET, 1)[0]
+    length = i64_at(text + _LENGTH_OFFSET, 1)[0]
+    if state & _ASCII and state & _COMPACT:
+        return text + _ASCII_HEADER, length, 0
+    return text + _COMPACT_HEADER if state & _COMPACT else 0, length, state >> 2 & 7
+
+
+def _str_layout_holds() -> bool:
+    """Read sample strings the way `str_units` does. Without this, text goes through `str.encode`."""
+    samples = ("tok", 1, "ascii"), ("tök", 1, "latin-1"), ("tők", 2, "utf-16-le"), ("t\U0001f600k", 4, "utf-32-le")
+    for text, width, codec in samples:
+        raw = ctypes.string_at(id(text), sys.getsizeof(text))
+        start = _ASCII_HEADER if text.isascii() else _COMPACT_HEADER
+        if (
+            raw[_STATE_OFFSET] & 0x7C != width << 2 | _COMPACT | _ASCII * text.isascii()
+            or int.from_bytes(raw[_LENGTH_OFFSET : _LENGTH_OFFSET + 8], "little") != len(text)
+            or raw[start : start + width * len(text)] != text.encode(codec)
+        ):
+            return False
+    return True
+
+
+@helper
+def new_reference(item: int) -> int:
+    Py_IncRef(item)
+    return item
+
+
+@external
+def Py_IncRef(item: int) -> int: ...
+@external
+def Py_DecRef(item: int) -> int: ...
+@external
+def PyObject_CallNoArgs(function: int) -> int: ...
+@external
+def PyBytes_AsString(item: int) -> int: ...
+@external
+def PyBytes_Size(item: int) -> int: ...
+@external
+def PyList_New(size: int) -> int: ...
+@external
+def PyList_Size(items: int) -> int: ...
+@external
+def PyList_GetItem(items: int, index: int) -> int: ...
+@external
+def PyList_SetItem(items: int, index: int, item: int) -> int: ...
+@external
+def PyLong_FromLongLong(value: int) -> int: ...
+@external
+def PyLong_AsLongLong(item: int) -> int: ...
+@external
+def PyErr_Clear() -> int: ...
+@external
+def PyUnicode_DecodeUTF8(address: int, size: int, errors: int) -> int: ...

@@ -1,0 +1,113 @@
+"""What kernels need and Python cannot say: wide loads, vector compares, bit tricks and raw addresses.
+
+These are declarations. `lowering` has the instructions, in portable LLVM: nothing here names a processor.
+Indices and counts are in elements of the array that they follow.
+"""
+
+from jittok.kernels.jit.calls import Step, primitive
+from jittok.kernels.jit.frames import I64, U8, U16, U32, AnyArray
+
+
+@primitive
+def load_word(array: AnyArray, index: int) -> int:
+    """The eight bytes at `index`, as a little-endian integer."""
+
+
+@primitive
+def store_word(array: AnyArray, index: int, word: int) -> None:
+    """Write eight bytes at `index`."""
+
+
+@primitive
+def copy(target: AnyArray, at: int, source: AnyArray, start: int, count: int) -> None:
+    """Copy `count` elements between arrays of one type. A constant count becomes a few vector moves."""
+
+
+@primitive
+def prefetch(array: AnyArray, index: int) -> None:
+    """Start to bring an element into the processor's cache."""
+
+
+@primitive
+def bytes_between(array: U8, index: int, low: int, high: int) -> int:
+    """A mask of the 64 bytes from `index` on: bit i is set if `low <= array[index + i] <= high`."""
+
+
+@primitive
+def narrow_32(target: U8, at: int, units: AnyArray, start: int) -> int:
+    """Write the low bytes of 32 code units, and return a mask of the units that are not ASCII."""
+
+
+@primitive
+def minimum_of_64(array: U32, index: int) -> int:
+    """The least of the 64 elements from `index` on."""
+
+
+@primitive
+def trailing_zeros(mask: int) -> int:
+    """The position of the lowest set bit, or 64."""
+
+
+@primitive
+def leading_zeros(mask: int) -> int:
+    """63 less the position of the highest set bit, or 64."""
+
+
+@primitive
+def population(mask: int) -> int:
+    """The number of set bits."""
+
+
+@primitive
+def without_lowest(mask: int) -> int:
+    """`mask & (mask - 1)`, which as signed arithmetic would be undefined for the top bit."""
+
+
+@primitive
+def shift_right(mask: int, count: int) -> int:
+    """`mask >> count` with zeros coming in from the left."""
+
+
+@primitive
+def high_product(left: int, right: int) -> int:
+    """The upper half of the unsigned 128-bit product. `high_product(hash, n)` is in `range(n)`."""
+
+
+@primitive
+def choose(condition: bool, if_true: int, if_false: int) -> int:
+    """A conditional that stays free of branches, for a condition that cannot be predicted."""
+
+
+@primitive
+def rarely(condition: bool) -> bool:
+    """The condition, with a hint to keep registers and straight-line code for the other case."""
+
+
+@primitive
+def address_of(array: AnyArray) -> int:
+    """The address of the first element."""
+
+
+@primitive
+def u8_at(address: int, length: int) -> U8:
+    """Someone else's memory, as an array."""
+
+
+@primitive
+def u16_at(address: int, length: int) -> U16:
+    """Someone else's memory, as an array."""
+
+
+@primitive
+def u32_at(address: int, length: int) -> U32:
+    """Someone else's memory, as an array."""
+
+
+@primitive
+def i64_at(address: int, length: int) -> I64:
+    """Someone else's memory, as an array."""
+
+
+@primitive
+def run(step: Step | int) -> int:
+    """Run a bound kernel, and return its result."""
