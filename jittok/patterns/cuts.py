@@ -53,7 +53,7 @@ def cut_verdicts(automata: Automata, moves: list[list[Move]]) -> NDArray[np.uint
 def _states_after(
     last: set[Pair], backward: list[list[int]], moves: list[list[Move]]
 ) -> dict[Pair, set[Pair]] | None:
-    """For the outlooks at a character, the forward states that can follow it. `None` if that is too much work.
+    """For the outlooks at a character, the forward states that can follow it. `None` past `MAX_WORK`.
 
     `_DIVERGED` stands for the texts whose pieces differ by then.
     """

@@ -26,7 +26,9 @@ _ASCII_POSIX = {
 }
 _KINDS = {
     **{kind: kind for kind in ("gc", "sc", "scx")},
-    **{"generalcategory": "gc", "script": "sc", "scriptextensions": "scx"},
+    "generalcategory": "gc",
+    "script": "sc",
+    "scriptextensions": "scx",
 }
 
 
@@ -63,7 +65,7 @@ def posix(name: str, dialect: Dialect) -> CharSet:
         case "graph":
             return EVERYTHING & ~(_table("White_Space") | _table("Cc") | _table("Cn") | _table("Cs"))
         case "print":
-            return posix("graph", dialect) | _table("Zs") | _table("Zl") | _table("Zp")
+            return posix("graph", dialect) | _table("Zs")
         case "punct":
             return _table("P") | _table("S")
         case "word":

@@ -39,6 +39,16 @@ def parse(pattern: Pattern) -> Node:
     return _Parser(pattern).whole()
 
 
+def _folded_text(node: Node) -> str:
+    """What Oniguruma may join into one string that ignores case. Anything else is a space."""
+    match node:
+        case Chars(_, folded) if folded:
+            return folded
+        case Repeat(Chars(_, folded), least, most) if folded and least == most:
+            return folded * min(least, 3)
+    return " "
+
+
 class _Parser(Scanner):
     def __init__(self, pattern: Pattern) -> None:
         super().__init__(pattern)
@@ -75,7 +85,7 @@ class _Parser(Scanner):
                 part = self.repeated(self.atom())
                 parts.extend(part.parts if isinstance(part, Sequence) else [part])
             self.skip_comments()
-        folded = "".join(part.folded or " " if isinstance(part, Chars) else " " for part in parts).strip()
+        folded = "".join(map(_folded_text, parts)).strip()
         if self.oniguruma and folded and any(several in folded for several in full_folds().values()):
             self.unsupported(MULTIPLE_FOLD)
         return parts[0] if len(parts) == 1 else Sequence(tuple(parts))

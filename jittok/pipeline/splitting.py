@@ -36,7 +36,7 @@ def splitter(split: Split) -> Splitter:
 def finder(pattern: Pattern) -> Splitter:
     """A stage whose pieces are the matches alone: they may be empty, and markers are left out.
 
-    An empty segment has no match. `judge` leaves undecided the cuts that change no match, and calls none safe.
+    An empty segment has no match. `judge` keeps the cuts that change no match, and calls none safe.
     """
     compiled = _compiled(pattern)
     return (
