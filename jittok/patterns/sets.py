@@ -1,7 +1,7 @@
 """Sets of characters, held as integers with one bit for each code point."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +51,7 @@ def _case_variants() -> tuple[CharSet, dict[int, CharSet]]:
     return cased, variants
 
 
+@lru_cache(maxsize=64)  # a large set takes milliseconds, and a pattern may repeat it
 def in_any_case(members: CharSet) -> CharSet:
     """Add every character that has the same simple case folding as a member."""
     cased, variants = _case_variants()
