@@ -52,6 +52,7 @@ def _load_tokenizers(tokenizers: Any, vocabulary: Vocabulary) -> Any:
 
 
 def _load_gigatoken(gigatoken: Any, vocabulary: Vocabulary) -> Any:
+    import_module("awkward")  # or its first batch call would, on the clock
     if vocabulary.kind == "sentencepiece":
         return gigatoken.Tokenizer.from_sentencepiece(vocabulary.path).backend
     return gigatoken.Tokenizer(vocabulary.json).backend

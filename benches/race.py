@@ -65,6 +65,10 @@ class Race:
         if probe:
             times = {name: self._turn(name, peer, probe, passes) for name, peer in peers.items()}
             self._drop_slow(times, probe, PROBE_SLACK)
+        elif passes == 2:
+            # What a library sets up once a process must not land in a first pass.
+            for name, peer in peers.items():
+                self._turn(name, peer, work, passes=1)
         # An untimed call loads the kernels.
         rehearsal = probe or work
         result = ours.call(ours.load(), rehearsal.inputs()[0])

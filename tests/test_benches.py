@@ -57,7 +57,7 @@ def test_contenders_alternate_and_each_pass_has_its_own_fastest_peer(calls):
         ("cell first", "a", 2),
         ("cell second", "b", 3),
     ]
-    assert [name for name, _ in calls[1:]] == ["a", "a", "b", "b", "jittok", "jittok"] * 2
+    assert [name for name, _ in calls[-12:]] == ["a", "a", "b", "b", "jittok", "jittok"] * 2
 
 
 def test_wrong_and_failing_peers_are_marked_and_not_counted(calls):
