@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import repeat
-from operator import add
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,18 @@ from numpy.typing import NDArray
 from jittok.errors import FormatError
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node, is_encodable
+from jittok.formats.token_lookup import code_points, find_ids
 from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
 
 Place = Callable[[int], str]
 """Names the file and the place of the merge with this index."""
+
+
+class Halves(NamedTuple):
+    """The left and right token of each merge, end to end, and their 2n + 1 offsets in characters."""
+
+    text: str
+    offsets: NDArray[np.int64]
 
 
 def read_vocabulary(node: Node) -> Vocabulary:
@@ -32,27 +40,29 @@ def read_vocabulary(node: Node) -> Vocabulary:
         raise node.damaged(f"the token {quoted(token)} holds a lone surrogate") from None
 
 
-def split_merges(lines: list[str], place: Place) -> list[str]:
-    """The left and right tokens, in turn, of merges that are written `left right`."""
+def split_merges(lines: list[str], place: Place) -> Halves:
+    """The halves of merges that are written `left right`."""
     if set(map(str.count, lines, repeat(" "))) - {1}:
         index = next(index for index, line in enumerate(lines) if line.count(" ") != 1)
         raise FormatError(
             f"{place(index)}: expected two tokens with one space between them, found {quoted(lines[index])}."
         )
-    return " ".join(lines).split(" ") if lines else []
+    spaced = " ".join([*lines, ""])
+    spaces = np.flatnonzero(code_points(spaced) == ord(" "))
+    return Halves(spaced.replace(" ", ""), np.concatenate([[0], spaces - np.arange(len(spaces))]))
 
 
-def read_merges(halves: list[str], ids_by_token: dict[str, int], place: Place) -> NDArray[np.int32]:
+def read_merges(halves: Halves, ids_by_token: dict[str, int], place: Place) -> NDArray[np.int32]:
     """The rows of `Bpe.merges`. A pair that is listed twice has its last rank, as in tokenizers."""
-    left, right = halves[::2], halves[1::2]
-    merges = np.empty((len(left), 3), np.int32)
-    for column, tokens in enumerate((left, right, map(add, left, right))):
-        merges[:, column] = np.fromiter(map(ids_by_token.get, tokens, repeat(-1)), np.int32, len(left))
+    text, offsets = halves
+    first, middle, last = offsets[:-1:2], offsets[1::2], offsets[2::2]
+    starts, ends = np.column_stack([first, middle, first]), np.column_stack([middle, last, last])
+    merges = find_ids(text, starts.ravel(), ends.ravel(), ids_by_token).reshape(-1, 3)
     for index, column in np.argwhere(merges < 0)[:1].tolist():
-        token = (left[index], right[index], left[index] + right[index])[column]
+        tokens = [quoted(text[start:end]) for start, end in zip(starts[index], ends[index], strict=True)]
         raise FormatError(
-            f"{place(index)}: merging {quoted(left[index])} and {quoted(right[index])} needs the token "
-            f"{quoted(token)}, which is not in the vocabulary."
+            f"{place(index)}: merging {tokens[0]} and {tokens[1]} needs the token {tokens[column]}, "
+            "which is not in the vocabulary."
         )
     pairs = merges[:, 0].astype(np.int64) * ID_LIMIT + merges[:, 1]
     if np.diff(np.sort(pairs)).all():

@@ -29,7 +29,7 @@ def fetch(file: RankFile) -> bytes:
 
 
 def _download(file: RankFile, folder: Path, cached: Path) -> bytes:
-    import pooch  # type: ignore[import-untyped, unused-ignore]
+    import pooch
 
     url = f"{BASE_URL}/{cached.name}"
     try:

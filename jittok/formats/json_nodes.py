@@ -37,7 +37,7 @@ class Node:
         if type(self.value) is not kind:
             found = "nothing" if self.value is None else quoted(self.value)
             raise self.damaged(f"expected {_TYPE_NAMES.get(kind, kind.__name__)}, found {found}")
-        if kind is str and not is_encodable(self.value):
+        if isinstance(self.value, str) and not is_encodable(self.value):
             raise self.damaged(f"{quoted(self.value)} holds a lone surrogate")
         return self.value
 

@@ -54,8 +54,8 @@ def read(
         raise InvalidValueError(f"revision= is for a Hugging Face repository, and {text!r} is not one.")
     if not is_local:
         return Loaded(_read_name(text, overrides), text, overrides == Overrides())
-    spec, encoding_name = sniffing.read_file(_file_in(path) if os.path.isdir(path) else path, overrides)
-    return Loaded(spec, encoding_name or os.path.basename(os.path.abspath(path)), False)
+    spec, encoding_name = sniffing.read_file(_file_at(path), overrides)
+    return Loaded(spec, encoding_name or path.absolute().name, False)
 
 
 def read_known(name: str) -> Loaded:
@@ -79,12 +79,15 @@ def _read_name(name: str, overrides: Overrides) -> Spec:
     return ranks.build(vocabulary, name, encoding, overrides)
 
 
-def _file_in(folder: Path) -> Path:
+def _file_at(path: Path) -> Path:
+    """The file to open: the path itself, or the best one in it if it is a folder."""
     try:
-        names = [entry.name for entry in os.scandir(folder) if not entry.is_dir()]
+        if not path.is_dir():
+            return path
+        names = [entry.name for entry in path.iterdir() if not entry.is_dir()]
     except OSError as error:
-        raise StorageError(f"{label(folder)} cannot be read: {error.strerror}.") from error
-    return folder / folders.choose(names, f"The folder {label(folder)}")[0]
+        raise StorageError(f"{label(path)} cannot be read: {error.strerror}.") from error
+    return path / folders.choose(names, f"The folder {label(path)}")[0]
 
 
 def _check_types(source: object, revision: object, pattern: object, special_tokens: object) -> None:

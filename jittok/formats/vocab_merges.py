@@ -1,4 +1,4 @@
-"""GPT-2's pair of files: `vocab.json` with `merges.txt`, first published as `encoder.json` and `vocab.bpe`."""
+"""GPT-2's pair of files: `vocab.json` with `merges.txt`, first named `encoder.json` and `vocab.bpe`."""
 
 import codecs
 import re

@@ -26,13 +26,13 @@ class Vocabulary:
 
     @classmethod
     def from_mapping(cls, ids_by_token: Mapping[str, int]) -> Self:
-        tokens = sorted(ids_by_token, key=ids_by_token.__getitem__)
-        spellings = [token.encode() for token in tokens]
-        return cls(
-            data=np.frombuffer(b"".join(spellings), np.uint8),
-            offsets=np.cumsum([0, *map(len, spellings)], dtype=np.int64),
-            ids=np.array([ids_by_token[token] for token in tokens], np.int64),
-        )
+        spellings = list(map(str.encode, ids_by_token))
+        ids = np.fromiter(ids_by_token.values(), np.int64, len(spellings))
+        if (ids[1:] < ids[:-1]).any():
+            order = np.argsort(ids, kind="stable")
+            spellings, ids = [spellings[row] for row in order.tolist()], ids[order]
+        offsets = np.cumsum([0, *map(len, spellings)], dtype=np.int64)
+        return cls(np.frombuffer(b"".join(spellings), np.uint8), offsets, ids)
 
     def tokens(self) -> list[str]:
         """The spellings, in the order of `ids`."""

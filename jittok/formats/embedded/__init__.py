@@ -1,4 +1,4 @@
-"""The GPT-2 vocabulary that ships with jittok. scripts/embed_gpt2.py writes it, and NOTICE has its licence."""
+"""The GPT-2 vocabulary that ships with jittok. scripts/embed_gpt2.py writes it; NOTICE has its licence."""
 
 from pathlib import Path
 

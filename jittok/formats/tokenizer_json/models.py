@@ -1,12 +1,13 @@
 """The `model` of a `tokenizer.json`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from jittok.formats import bpe_tables
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
+from jittok.formats.token_lookup import offsets_of
 from jittok.spec import byte_alphabet
 from jittok.spec.models import Bpe, Model
 from jittok.spec.vocabulary import Vocabulary
@@ -49,22 +50,24 @@ def _bpe(node: Node) -> ModelParts:
     return ModelParts(Bpe(merges, node["ignore_merges"].to(bool, False)), vocabulary, ids_by_token)
 
 
-def _merge_halves(node: Node) -> tuple[list[str], bpe_tables.Place]:
-    """The left and right tokens in turn. Merges are all pairs, or all strings as in `merges.txt`."""
+def _merge_halves(node: Node) -> tuple[bpe_tables.Halves, bpe_tables.Place]:
+    """Merges are all pairs, or all strings as in `merges.txt`."""
     merges = node.to(list)
     kinds = set(map(type, merges))
     if kinds <= {str}:
-        # tokenizers skips every merge that begins as the header of merges.txt does.
-        kept = [index for index, merge in enumerate(merges) if not merge.startswith("#version")]
+        kept: Sequence[int] = range(len(merges))
+        if "#version" in "".join(merges):  # tokenizers skips a merge that begins like merges.txt's header
+            kept = [index for index in kept if not merges[index].startswith("#version")]
+            merges = [merges[index] for index in kept]
 
         def place(index: int) -> str:
             return node.at(kept[index]).where
 
-        return bpe_tables.split_merges([merges[index] for index in kept], place), place
+        return bpe_tables.split_merges(merges, place), place
     if kinds == {list} and set(map(len, merges)) == {2}:
         halves = list(chain.from_iterable(merges))
         if set(map(type, halves)) == {str}:
-            return halves, lambda index: node.at(index).where
+            return bpe_tables.Halves("".join(halves), offsets_of(halves)), lambda index: node.at(index).where
     as_strings = type(merges[0]) is str
     index = next(index for index, merge in enumerate(merges) if not _is_merge(merge, as_strings))
     expected = "a string" if as_strings else "a pair of strings"

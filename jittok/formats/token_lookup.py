@@ -1,0 +1,81 @@
+"""Looking up many substrings in a vocabulary at once, without making a `str` of each.
+
+Llama 3's merges name 840,000 tokens, and splitting them out for a dict takes longer than parsing the JSON.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_BASE = 0x9E3779B1
+_INVERSE = pow(_BASE, -1, 1 << 32)
+_BLOCK = 1 << 13
+"""How many substrings are compared at a time, so that the indices stay in the CPU's cache."""
+
+
+def code_points(text: str) -> NDArray[np.uint32]:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+
+
+def offsets_of(strings: Collection[str]) -> NDArray[np.int64]:
+    """The n + 1 offsets of the strings, in characters, when they are joined."""
+    return np.concatenate([[0], np.cumsum(np.fromiter(map(len, strings), np.int64, len(strings)))])
+
+
+def find_ids(
+    text: str, starts: NDArray[np.int64], ends: NDArray[np.int64], ids_by_token: dict[str, int]
+) -> NDArray[np.int32]:
+    """The id of each `text[start:end]`, or -1. A hash proposes a token, and a comparison confirms it."""
+    characters, token_characters = code_points(text), code_points("".join(ids_by_token))
+    token_offsets = offsets_of(ids_by_token)
+    bits = min(len(ids_by_token).bit_length() + 4, 24)  # sparse, so that few tokens lose their slot
+    rows_by_slot = np.zeros(1 << bits, np.int32)
+    token_slots = _hashes(token_characters, token_offsets[:-1], token_offsets[1:]) >> (32 - bits)
+    rows_by_slot[token_slots[::-1]] = np.arange(len(ids_by_token))[::-1]  # early tokens are the common ones
+    rows = rows_by_slot[_hashes(characters, starts, ends) >> (32 - bits)]
+
+    token_starts = token_offsets[rows]
+    confirmed = token_offsets[rows + 1] - token_starts == ends - starts
+    confirmed &= spans_equal(characters, starts, token_characters, token_starts, (ends - starts) * confirmed)
+
+    ids: NDArray[np.int32] = np.fromiter(ids_by_token.values(), np.int32, len(ids_by_token))[rows]
+    rest = np.flatnonzero(~confirmed)
+    spans = zip(starts[rest].tolist(), ends[rest].tolist(), strict=True)
+    ids[rest] = [ids_by_token.get(text[start:end], -1) for start, end in spans]
+    return ids
+
+
+def spans_equal(
+    one: NDArray[Any],
+    starts: NDArray[np.int64],
+    other: NDArray[Any],
+    other_starts: NDArray[np.int64],
+    lengths: NDArray[np.int64],
+) -> NDArray[np.bool_]:
+    """Whether each span of one array holds the same values as the span of the same length in the other."""
+    equal = np.ones(len(lengths), np.bool_)
+    for first in range(0, len(lengths), _BLOCK):
+        block = slice(first, first + _BLOCK)
+        stops = np.cumsum(lengths[block])
+        indices = np.repeat(starts[block] - stops + lengths[block], lengths[block]) + np.arange(stops[-1])
+        other_indices = indices + np.repeat(other_starts[block] - starts[block], lengths[block])
+        differing = np.flatnonzero(one[indices] != other[other_indices])
+        equal[first + np.searchsorted(stops, differing, "right")] = False
+    return equal
+
+
+def _hashes(
+    characters: NDArray[np.uint32], starts: NDArray[np.int64], ends: NDArray[np.int64]
+) -> NDArray[np.uint32]:
+    """Polynomial hashes modulo 2**32: a difference of two prefix sums, divided by the power at its start."""
+    count = len(characters)
+    sums = np.zeros(count + 1, np.uint32)
+    np.cumsum(_powers(_BASE, count) * characters, out=sums[1:])
+    hashes: NDArray[np.uint32] = (sums[ends] - sums[starts]) * _powers(_INVERSE, count + 1)[starts]
+    return (hashes ^ (hashes >> 15)) * np.uint32(_BASE)
+
+
+def _powers(base: int, count: int) -> NDArray[np.uint32]:
+    return np.cumprod(np.broadcast_to(np.uint32(base), count), dtype=np.uint32)
