@@ -66,7 +66,8 @@ def parse(data: bytes, name: str) -> Node:
         return Node(json.loads(text), name)
     except json.JSONDecodeError as error:
         # A cut inside an escape or a keyword is reported a few characters before the end.
-        cut = error.msg.startswith("Unterminated") or error.pos >= len(text.rstrip()) - 6
+        rest = text[error.pos :].strip()
+        cut = error.msg.startswith("Unterminated") or (len(rest) <= 6 and not rest.endswith("}"))
         cause = "looks truncated" if cut and error.msg != "Extra data" else "is damaged"
         raise FormatError(
             f"{name}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "

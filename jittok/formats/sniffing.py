@@ -54,7 +54,7 @@ def _read_json(path: Path, data: bytes) -> Spec:
     root = parse(data, label(path))
     if tokenizer_json.recognises(root):
         return tokenizer_json.read(root, Configuration(path.parent))
-    if vocab_merges.recognises_vocabulary(root) and path.name not in FILE_NAMES:
+    if vocab_merges.recognises_vocabulary(path, root) and path.name not in FILE_NAMES:
         return vocab_merges.read_from_vocabulary(path, root)
     keys = ", ".join(map(quoted, list(root.value)[:5])) or "none"
     advice = "Pass its folder." if path.name in FILE_NAMES else _FORMATS

@@ -1,6 +1,7 @@
 """GPT-2's pair of files: `vocab.json` with `merges.txt`, first named `encoder.json` and `vocab.bpe`."""
 
 import codecs
+import io
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -30,10 +31,10 @@ _GPT2_CLASSES = re.compile(
 )
 
 
-def recognises_vocabulary(root: Node) -> bool:
-    """Whether most members of a JSON object are ids, so that one bad id is reported as that."""
+def recognises_vocabulary(path: Path, root: Node) -> bool:
+    """The usual name or mostly ids is enough, so that a bad id is reported as that."""
     values = list(root.value.values()) if isinstance(root.value, dict) else []
-    return 2 * list(map(type, values)).count(int) > len(values)
+    return path.name in dict(PAIRS) or 2 * list(map(type, values)).count(int) > len(values)
 
 
 def recognises_merges(path: Path, data: bytes) -> bool:
@@ -87,9 +88,9 @@ def _read(root: Node, merges_data: bytes, merges_name: str, configuration: Confi
 
 def _merges(text: str, name: str, ids_by_token: dict[str, int]) -> NDArray[np.int32]:
     lines = {
-        number: line
-        for number, line in enumerate(text.replace("\r\n", "\n").split("\n"), 1)
-        if line and not line.startswith("#version")
+        number: merge
+        for number, line in enumerate(io.StringIO(text, newline=None), 1)
+        if (merge := line.strip(" \t\n")) and not line.startswith("#version")
     }
 
     def place(index: int) -> str:

@@ -69,6 +69,8 @@ def roles(spec):
 RESAVED = {
     "bom": lambda data: b"\xef\xbb\xbf" + data,
     "crlf": lambda data: data.replace(b"\n", b"\r\n"),
+    "cr": lambda data: data.replace(b"\n", b"\r"),
+    "trailing spaces": lambda data: data.replace(b"\n", b" \n") + b"  ",
     "no last newline": lambda data: data.rstrip(b"\n"),
     "blank last line": lambda data: data + b"\n",
 }

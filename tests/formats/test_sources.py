@@ -133,6 +133,7 @@ def test_folder(tmp_path):
         (b"Some notes.\n", "not a tokenizer"),
         (b'{"name": "x"}', "not a tokenizer"),
         (b'{"model": {"vocab": {"a', "truncated"),
+        (b'{"model": {},}', "is damaged"),
         (b'{"model": "\xe9"}', "not UTF-8"),
         pytest.param(b'{"a":' * 100000, "too deeply", id="deep"),
         ("{}".encode("utf-16"), "UTF-16"),
