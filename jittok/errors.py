@@ -40,3 +40,11 @@ class StorageError(JittokError, OSError):
 
 class DownloadError(JittokError, OSError):
     """A download failed, or gave other bytes than expected."""
+
+
+class UndecodableError(JittokError, UnicodeDecodeError):
+    """Ids spell bytes that are not UTF-8, and `errors="strict"` was asked for."""
+
+
+class NoSuchRowError(JittokError, IndexError):
+    """An index is past the rows of a batch."""

@@ -123,3 +123,15 @@ def token_at(data: U8, position: int) -> int:
     for digit in range(4):
         token_id |= (data[position + 1 + digit] & 0x3F) << 6 * digit
     return token_id
+
+
+@helper
+def emit_marker(data: U8, position: int, tokens: Tokens, count: int) -> int:
+    """What every model does with a marker. `count` is the number of ids so far; the new one is returned."""
+    if data[position] == TOKEN:
+        tokens.ids[count] = token_at(data, position)
+        return count + 1
+    if data[position] == ROW_END:
+        tokens.row_ends[tokens.row_count[0]] = count
+        tokens.row_count[0] += 1
+    return count

@@ -23,8 +23,8 @@ class SearchSplitter:
         return partial(self._split, source, target)
 
     def judge(self, cuts: Cuts) -> Cuts:
-        after_split = cuts.after_split or self._rule is not None
-        return cuts._replace(undecided=np.zeros_like(cuts.undecided), after_split=after_split)
+        may_start = cuts.may_start or self._rule is not None
+        return cuts._replace(undecided=np.zeros_like(cuts.undecided), may_start=may_start)
 
     def _split(self, source: Text, target: Pieces) -> int:
         data = source.data[: source.size[0]]

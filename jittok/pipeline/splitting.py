@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.kernels.block import PADDING, Pieces, Text
+from jittok.kernels.sequence import sequence
 from jittok.kernels.split import split_at_markers, split_by_automata, write_with_breaks
 from jittok.patterns.automata import Automata, automata_of
 from jittok.patterns.behaviors import Rule, match_moves, piece_moves
@@ -84,7 +85,7 @@ class _AutomataSplitter:
         if not self._splits:
             return cuts.keeping((verdicts == BOUNDARY) & (not self._automata.matches_empty))
         safe = cuts.safe | cuts.undecided & (verdicts == BOUNDARY)
-        return cuts.keeping(verdicts == HARMLESS)._replace(safe=safe, after_split=True)
+        return cuts.keeping(verdicts == HARMLESS)._replace(safe=safe, may_start=True)
 
     @cached_property
     def _verdicts(self) -> NDArray[np.uint8]:
@@ -111,7 +112,7 @@ class Breaks:
         room = source.capacity + PADDING
         pieces = Pieces(np.empty(room, np.uint32), np.empty(room, np.uint32), np.zeros(1, np.int64))
         split, write = self._splitter.bind(source, pieces), write_with_breaks.bind(source, pieces, target)
-        return lambda: split() or write()
+        return sequence(split, write)
 
     def judge(self, cuts: Cuts) -> Cuts:
         return self._splitter.judge(cuts)

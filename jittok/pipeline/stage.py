@@ -27,30 +27,32 @@ class Cuts(NamedTuple):
     safe: NDArray[np.bool_]
     """A stage has put the two sides into different pieces, so later stages do not matter. A cut that is
     neither this nor `undecided` is unsafe."""
-    after_split: bool = False
-    """Whether a splitter has run. It puts `BREAK` before the rest of a piece that was cut, too."""
+    may_start: NDArray[np.bool_] | bool = False
+    """The right side may start a segment with the cut and not without it, or the other way round: it may
+    follow an added token, or be the rest of a piece, before which a splitter puts `BREAK` too."""
 
     def keeping(self, harmless: NDArray[np.bool_]) -> "Cuts":
         """Give up the undecided cuts that are not `harmless`."""
         return self._replace(undecided=self.undecided & harmless)
 
 
-class Rewriter(Protocol):
+class Stage(Protocol):
+    def judge(self, cuts: Cuts) -> Cuts: ...
+
+
+class Rewriter(Stage, Protocol):
     """A stage from text to text: added tokens, a normalizer, or a pre-tokenizer that is not the last."""
 
     def bind(self, source: Text, target: Text) -> Step: ...
-    def judge(self, cuts: Cuts) -> Cuts: ...
 
 
-class Splitter(Protocol):
+class Splitter(Stage, Protocol):
     """The stage that cuts text into the pieces that the model sees."""
 
     def bind(self, source: Text, target: Pieces) -> Step: ...
-    def judge(self, cuts: Cuts) -> Cuts: ...
 
 
-class Model(Protocol):
+class Model(Stage, Protocol):
     """The stage that turns pieces into ids."""
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step: ...
-    def judge(self, cuts: Cuts) -> Cuts: ...

@@ -30,4 +30,17 @@ The machine code is cached on disk, and a process that finds it there never impo
 from jittok.kernels.jit.calls import Step, gil_kernel, helper, kernel, outlined_helper
 from jittok.kernels.jit.frames import F32, F64, I32, I64, U8, U16, U32
 
-__all__ = ["F32", "F64", "I32", "I64", "U8", "U16", "U32", "Step", "gil_kernel", "helper", "kernel", "outlined_helper"]
+__all__ = [
+    "F32",
+    "F64",
+    "I32",
+    "I64",
+    "U8",
+    "U16",
+    "U32",
+    "Step",
+    "gil_kernel",
+    "helper",
+    "kernel",
+    "outlined_helper",
+]

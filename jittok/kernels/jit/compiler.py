@@ -135,7 +135,9 @@ def _entry_module(library: Any, lowered: Any, symbol: str, takes_object: bool) -
     module = library.create_ir_module(symbol)
     entry = ir.Function(module, ir.FunctionType(WORD, [WORD] * (1 + takes_object)), symbol)
     builder = ir.IRBuilder(entry.append_basic_block())
-    address = lowering.call(builder, "PyLong_AsVoidPtr", WORD, entry.args[0]) if takes_object else entry.args[0]
+    address = (
+        lowering.call(builder, "PyLong_AsVoidPtr", WORD, entry.args[0]) if takes_object else entry.args[0]
+    )
     frame = builder.inttoptr(address, WORD.as_pointer())
     words = (builder.load(builder.gep(frame, [WORD(index)])) for index in count(1))
     arguments = [_read(context, builder, kind, words) for kind in lowered.signature.args]
@@ -151,4 +153,4 @@ def _read(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
         return from_address(context, builder, kind, next(words), next(words))
     if isinstance(kind, types.BaseTuple):
         return context.make_tuple(builder, kind, [_read(context, builder, item, words) for item in kind])
-    return context.cast(builder, next(words), types.int64, kind)
+    return builder.icmp_signed("!=", next(words), WORD(0)) if kind == types.boolean else next(words)

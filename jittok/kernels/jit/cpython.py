@@ -87,7 +87,12 @@ def str_units(text: int) -> tuple[int, int, int]:
 
 def _str_layout_holds() -> bool:
     """Read sample strings the way `str_units` does. Without this, text goes through `str.encode`."""
-    samples = ("tok", 1, "ascii"), ("tök", 1, "latin-1"), ("tők", 2, "utf-16-le"), ("t\U0001f600k", 4, "utf-32-le")
+    samples = (
+        ("tok", 1, "ascii"),
+        ("tök", 1, "latin-1"),
+        ("tők", 2, "utf-16-le"),
+        ("t\U0001f600k", 4, "utf-32-le"),
+    )
     for text, width, codec in samples:
         raw = ctypes.string_at(id(text), sys.getsizeof(text))
         start = _ASCII_HEADER if text.isascii() else _COMPACT_HEADER

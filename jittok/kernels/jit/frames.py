@@ -58,4 +58,4 @@ def words(function_or_record: Any, values: tuple[Any, ...]) -> Iterator[int]:
         elif is_record(kind):
             yield from words(kind, value)
         else:
-            yield value.__index__()
+            yield bool(value) if kind is bool else value.__index__()

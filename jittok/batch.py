@@ -1,0 +1,105 @@
+"""`TokenBatch`: the ids of many texts in one flat array."""
+
+import operator
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
+
+
+class TokenBatch:
+    """The ids of row `i` are `ids[offsets[i]:offsets[i + 1]]`.
+
+    >>> batch = jittok.load().encode_batch(["Hello world", "", "!"])
+    >>> batch.ids, batch.offsets
+    (array([15496,   995,     0], dtype=uint32), array([0, 2, 2, 3]))
+    """
+
+    __slots__ = ("_ids", "_offsets")
+
+    def __init__(self, ids: NDArray[np.uint32], offsets: NDArray[np.int64]) -> None:
+        for name, array, dtype in (("ids", ids, np.uint32), ("offsets", offsets, np.int64)):
+            if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != 1:
+                raise InvalidTypeError(f"{name} must be a flat NumPy array of {np.dtype(dtype)}.")
+        if (
+            len(offsets) == 0
+            or offsets[0] != 0
+            or offsets[-1] != len(ids)
+            or (offsets[1:] < offsets[:-1]).any()
+        ):
+            raise InvalidValueError(f"offsets must be in order, from 0 to the number of ids, {len(ids)}.")
+        self._ids, self._offsets = np.ascontiguousarray(ids), np.ascontiguousarray(offsets)
+
+    @property
+    def ids(self) -> NDArray[np.uint32]:
+        return self._ids
+
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        return self._offsets
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        """The number of ids in each row."""
+        return np.diff(self._offsets)
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> NDArray[np.uint32]: ...
+    @overload
+    def __getitem__(self, index: slice) -> "TokenBatch": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "NDArray[np.uint32] | TokenBatch":
+        """A row as a view, or a slice of the rows as a batch, which shares its ids unless it has a step."""
+        if isinstance(index, slice):
+            return self._rows(range(len(self))[index])
+        try:
+            row = range(len(self))[operator.index(index)]
+        except TypeError:
+            raise InvalidTypeError(
+                f"A batch takes an integer or a slice, not {type(index).__name__}."
+            ) from None
+        except IndexError:
+            raise NoSuchRowError(f"There is no row {index} in a batch of {len(self)}.") from None
+        return self._ids[self._offsets[row] : self._offsets[row + 1]]
+
+    def __iter__(self) -> Iterator[NDArray[np.uint32]]:
+        return (self._ids[start:end] for start, end in pairwise(self._offsets.tolist()))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, TokenBatch):
+            return NotImplemented
+        return np.array_equal(self._offsets, other._offsets) and np.array_equal(self._ids, other._ids)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TokenBatch, (self._ids, self._offsets)
+
+    def __repr__(self) -> str:
+        return f"<TokenBatch of {len(self):,} rows and {len(self._ids):,} ids>"
+
+    def tolist(self) -> list[list[int]]:
+        return [row.tolist() for row in self]
+
+    def to_arrow(self) -> Any:
+        """A pyarrow list column that shares these ids."""
+        import pyarrow as pa
+
+        return pa.LargeListArray.from_arrays(self._offsets, self._ids)
+
+    def _rows(self, rows: range) -> "TokenBatch":
+        chosen = np.arange(rows.start, rows.stop, rows.step)
+        starts = self._offsets[chosen]
+        lengths = self._offsets[chosen + 1] - starts
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        if rows.step == 1 and rows:
+            return TokenBatch(self._ids[starts[0] : starts[0] + offsets[-1]], offsets)
+        return TokenBatch(
+            self._ids[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)], offsets
+        )

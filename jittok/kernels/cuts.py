@@ -1,0 +1,156 @@
+"""Cut text where it is safe to: a long text into parts, and a block into the words that are cached."""
+
+from typing import NamedTuple
+
+from jittok.kernels.block import DONE, FIRST_MARKER, ROW_END, Pieces, Text, code_point_at, start_before
+from jittok.kernels.jit import I64, U8, U32, helper, kernel
+from jittok.kernels.jit.primitives import (
+    bytes_between,
+    population,
+    shift_right,
+    trailing_zeros,
+    u8_at,
+    without_lowest,
+)
+from jittok.kernels.parts import FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at
+
+LETTER, DIGIT, SPACE, NEWLINE, APOSTROPHE, PUNCTUATION, WIDE_PUNCTUATION = range(7)
+ASCII_GROUPS = 6
+LAST_CODE_POINT = 0xFFFF
+"""It stands for all the higher ones too, and has no cut on either side."""
+
+
+class CutTable(NamedTuple):
+    """A cut between two characters is safe if `precedes[left] & groups[right]`."""
+
+    precedes: U8
+    """For each code point, a bit for each group that it may be cut from."""
+    groups: U8
+    """For each code point, the bit of its group, or 0."""
+    ascii_pairs: I64
+    """At `ASCII_GROUPS * right + left`, -1 if every cut between these groups is safe, and otherwise 0."""
+
+
+@helper
+def is_safe(table: CutTable, left: int, right: int) -> bool:
+    return table.precedes[min(left, LAST_CODE_POINT)] & table.groups[min(right, LAST_CODE_POINT)] != 0
+
+
+@helper
+def next_cut(table: CutTable, address: int, length: int, form: int, index: int) -> int:
+    """The first safe cut of a part from `index` on, which is at least 4, or else its length.
+
+    Its bytes are not validated yet. A cut falls before a lead byte, so it hides no error.
+    """
+    data = u8_at(address, length)
+    for cut in range(index, length - 4):
+        left, right = unit_at(address, length, form, cut - 1), unit_at(address, length, form, cut)
+        if form == UTF8 and (left | right) >= 0x80:
+            if right & 0xC0 == 0x80:
+                continue
+            start = cut - 1
+            while start > cut - 4 and data[start] & 0xC0 == 0x80:
+                start -= 1
+            left, right = code_point_at(data, start), code_point_at(data, cut)
+        if is_safe(table, left, right):
+            return cut
+    return length
+
+
+@kernel
+def cut_parts(table: CutTable, whole: I64, part_units: int, longest: int, parts: I64) -> int:
+    """Cut each part at the first safe place past every `part_units` units, and return the new count.
+
+    It stops after a part of more than `longest` units.
+    """
+    at = 0
+    for word in range(0, len(whole), PART_WORDS):
+        address, length, flags = whole[word], whole[word + 1], whole[word + 2]
+        form = flags & FORM
+        while True:
+            cut = next_cut(table, address, min(length, longest + 1), form, part_units)
+            parts[at], parts[at + 1], parts[at + 2] = address, cut, flags if cut == length else flags & ~LAST
+            at += PART_WORDS
+            if cut > longest:
+                return at // PART_WORDS
+            if cut == length:
+                break
+            address += cut * (1 if form == UTF8 else max(form, 1))
+            length -= cut
+            flags &= ~FIRST
+    return at // PART_WORDS
+
+
+@kernel
+def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
+    """Cut a block at its safe places, 64 bytes at a time. `words.ends` must be `words.starts` moved by one.
+
+    `ROW_END` is a word by itself. Any other marker starts one, so that a word that may get a prefix is
+    cached apart from the same characters elsewhere.
+    """
+    data, size = text.data, text.size[0]
+    count = 0
+    carry = 1  # Whether a cut before the first of these 64 bytes follows from the byte before it.
+    after_wide = 0
+    for base in range(0, size, 64):
+        groups = _ascii_groups(data, base)
+        cuts = carry
+        carry = 0
+        for right in range(ASCII_GROUPS):
+            lefts = 0
+            for left in range(ASCII_GROUPS):
+                lefts |= groups[left] & table.ascii_pairs[ASCII_GROUPS * right + left]
+            cuts |= lefts << 1 & groups[right]
+        if base:
+            cuts |= (data[base - 1] | data[base]) < 0x80 and is_safe(table, data[base - 1], data[base])
+
+        wide = bytes_between(data, base, 0x80, 0xFF)
+        in_use = shift_right(-1, max(base + 64 - size, 0))
+        if wide | after_wide:
+            row_ends = bytes_between(data, base, ROW_END, ROW_END)
+            cuts |= bytes_between(data, base, FIRST_MARKER, 0xFF) | row_ends << 1
+            carry = shift_right(row_ends, 63)
+            candidates = (wide << 1 | after_wide) & ~wide & ~groups[LETTER]
+            candidates |= bytes_between(data, base, 0xE2, 0xE3) | bytes_between(data, base, 0xEF, 0xEF)
+            cuts |= _wide_cuts(table, data, base, candidates & in_use & ~cuts)
+            after_wide = shift_right(wide, 63)
+        count = _append_positions(words.starts, count, base, cuts & in_use)
+    words.starts[count] = size
+    words.count[0] = count
+    return DONE
+
+
+@helper
+def _ascii_groups(data: U8, base: int) -> tuple[int, int, int, int, int, int]:
+    letters = bytes_between(data, base, 0x41, 0x5A) | bytes_between(data, base, 0x61, 0x7A)
+    digits = bytes_between(data, base, 0x30, 0x39)
+    spaces = bytes_between(data, base, 0x20, 0x20)
+    newlines = bytes_between(data, base, 0x0A, 0x0A) | bytes_between(data, base, 0x0D, 0x0D)
+    apostrophes = bytes_between(data, base, 0x27, 0x27)
+    punctuation = bytes_between(data, base, 0x21, 0x7E) & ~(letters | digits | apostrophes)
+    return letters, digits, spaces, newlines, apostrophes, punctuation
+
+
+@helper
+def _wide_cuts(table: CutTable, data: U8, base: int, candidates: int) -> int:
+    """The safe ones among cuts that have a character outside ASCII on one side."""
+    cuts = 0
+    while candidates:
+        bit = trailing_zeros(candidates)
+        candidates = without_lowest(candidates)
+        left = start_before(data, base + bit)
+        if data[left] < FIRST_MARKER:
+            cuts |= is_safe(table, code_point_at(data, left), code_point_at(data, base + bit)) << bit
+    return cuts
+
+
+@helper
+def _append_positions(positions: U32, count: int, base: int, mask: int) -> int:
+    """Sixteen at a time, since writing too many costs less than mispredicting where the loop ends."""
+    end = count + population(mask)
+    while count < end:
+        for step in range(16):
+            positions[count + step] = base + trailing_zeros(mask)
+            mask = without_lowest(mask)
+        count += 16
+    return end

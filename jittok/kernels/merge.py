@@ -1,0 +1,220 @@
+"""The priority merge of BPE, over runs of ids: merge the pair of lowest rank, leftmost first, and repeat.
+
+A merged id takes the place of its left half, and the right half becomes `GONE`. With the merges
+(b, c), then (a, bc), the run `a b c d` becomes `a bc - d` and then `abc - - d`.
+
+A pair's *priority* is its rank followed by its place among 64, so one vector minimum finds the next merge.
+"""
+
+from typing import NamedTuple
+
+from jittok.kernels.block import DONE, Tokens
+from jittok.kernels.jit import I64, U32, helper, kernel, outlined_helper
+from jittok.kernels.jit.primitives import (
+    leading_zeros,
+    minimum_of_64,
+    prefetch,
+    shift_right,
+    store_word,
+    trailing_zeros,
+    without_lowest,
+)
+from jittok.kernels.pair_table import ID_BITS, ID_MASK, NO_MERGE, NO_PRIORITY, PairTable, slots_of, value_in
+
+GONE = 0xFFFFFFFF
+LANE_IDS = 64
+LANES = 32
+REQUEST_WORDS = 4
+
+
+class Runs(NamedTuple):
+    """The ranges of `Tokens.ids` to merge. Each has at least two ids."""
+
+    starts: U32
+    ends: U32
+    count: I64
+
+
+class Lanes(NamedTuple):
+    """Short runs, merged side by side so that their look-ups wait for memory together."""
+
+    order: I64
+    """A permutation of the lanes, with the busy ones first."""
+    starts: I64
+    alive: I64
+    """For each lane, a bit for each place that is not `GONE`."""
+    best: I64
+    priorities: U32
+    merged: U32
+    """At `LANE_IDS * lane + place`, what the pair that starts there would become."""
+    requests: I64
+    """Look-ups to do: the cell of `priorities` that asks, the pair, and its two slots."""
+
+
+class Tree(NamedTuple):
+    """A long run. Each level of `priorities` holds the minimum of every 64 in the level below."""
+
+    priorities: U32
+    level_starts: I64
+    merged: U32
+    widths: U32
+    """At the first and the last place of each token, the number of places that it covers."""
+
+
+@kernel
+def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32) -> int:
+    run = busy = asked = 0
+    while busy or run < runs.count[0]:
+        while busy < LANES and run < runs.count[0]:
+            start, length = runs.starts[run], runs.ends[run] - runs.starts[run]
+            run += 1
+            if length > LANE_IDS:
+                _merge_long(table, tree, ids, start, length)
+            else:
+                asked = _open_lane(table, lanes, ids, lanes.order[busy], start, length, asked)
+                busy += 1
+
+        for word in range(0, asked, REQUEST_WORDS):
+            cell, pair = lanes.requests[word], lanes.requests[word + 1]
+            value = value_in(table, pair, lanes.requests[word + 2], lanes.requests[word + 3])
+            lanes.priorities[cell] = value >> ID_BITS | cell & LANE_IDS - 1
+            lanes.merged[cell] = value & ID_MASK
+
+        still_busy = asked = 0
+        for index in range(busy):
+            lane = lanes.order[index]
+            lanes.best[lane] = best = minimum_of_64(lanes.priorities, LANE_IDS * lane)
+            lanes.order[index] = lanes.order[still_busy]
+            lanes.order[still_busy] = lane
+            still_busy += best != NO_PRIORITY
+        busy = still_busy
+        for index in range(busy):
+            asked = _merge_best(table, lanes, ids, lanes.order[index], asked)
+    return DONE
+
+
+@kernel
+def drop_gone(tokens: Tokens) -> int:
+    position = kept = 0
+    for row in range(tokens.row_count[0]):
+        end = tokens.row_ends[row]
+        while position < end:
+            tokens.ids[kept] = token_id = tokens.ids[position]
+            kept += token_id != GONE
+            position += 1
+        tokens.row_ends[row] = kept
+    return DONE
+
+
+@helper
+def _ask(table: PairTable, requests: I64, word: int, cell: int, left: int, right: int) -> None:
+    pair = left << ID_BITS | right
+    first, second = slots_of(table, pair)
+    prefetch(table.slots, first)
+    prefetch(table.slots, second)
+    requests[word], requests[word + 1], requests[word + 2], requests[word + 3] = cell, pair, first, second
+
+
+@helper
+def _open_lane(
+    table: PairTable, lanes: Lanes, ids: U32, lane: int, start: int, length: int, asked: int
+) -> int:
+    lanes.starts[lane] = start
+    lanes.alive[lane] = shift_right(-1, LANE_IDS - length)
+    for place in range(0, LANE_IDS, 2):
+        store_word(lanes.priorities, LANE_IDS * lane + place, -1)
+    for place in range(length - 1):
+        _ask(
+            table, lanes.requests, asked, LANE_IDS * lane + place, ids[start + place], ids[start + place + 1]
+        )
+        asked += REQUEST_WORDS
+    return asked
+
+
+@helper
+def _merge_best(table: PairTable, lanes: Lanes, ids: U32, lane: int, asked: int) -> int:
+    """Do one merge, and ask about the new pairs. At an end of the run a request is written but not kept."""
+    start, alive, cells = lanes.starts[lane], lanes.alive[lane], LANE_IDS * lane
+    place = lanes.best[lane] & LANE_IDS - 1
+    later = alive & -2 << place
+    right = trailing_zeros(later)
+    following = trailing_zeros(without_lowest(later))
+    previous = 63 - leading_zeros(alive & (1 << place) - 1 | 1)
+
+    merged = lanes.merged[cells + place]
+    ids[start + place], ids[start + right] = merged, GONE
+    lanes.alive[lane] = alive ^ 1 << right
+    lanes.priorities[cells + place] = lanes.priorities[cells + right] = NO_PRIORITY
+    _ask(table, lanes.requests, asked, cells + previous, ids[start + previous], merged)
+    asked += REQUEST_WORDS * (place != 0)
+    _ask(table, lanes.requests, asked, cells + place, merged, ids[start + (following & LANE_IDS - 1)])
+    return asked + REQUEST_WORDS * (following != LANE_IDS)
+
+
+@outlined_helper
+def _merge_long(table: PairTable, tree: Tree, ids: U32, start: int, length: int) -> None:
+    """O(n log n), where the logarithm is to base 64."""
+    for place in range(length):
+        tree.widths[place] = 1
+        _rate(table, tree, ids, start, length, place, place + 1)
+    top = _build_levels(tree, length)
+    while True:
+        best = minimum_of_64(tree.priorities, tree.level_starts[top])
+        if best == NO_PRIORITY:
+            return
+        place = best & 63
+        for level in range(top - 1, -1, -1):
+            place = 64 * place + (tree.merged[tree.level_starts[level + 1] + place])
+        right = place + tree.widths[place]
+        following = right + tree.widths[right]
+        previous = place - tree.widths[place - 1] if place else 0
+
+        ids[start + place], ids[start + right] = tree.merged[place], GONE
+        tree.widths[place] = tree.widths[following - 1] = following - place
+        tree.priorities[right] = NO_PRIORITY
+        _rate(table, tree, ids, start, length, place, following)
+        if place:
+            _rate(table, tree, ids, start, length, previous, place)
+        for level in range(top):
+            previous, place, right = previous >> 6, place >> 6, right >> 6
+            _lift(tree, level, place)
+            if previous != place:
+                _lift(tree, level, previous)
+            if right != place:
+                _lift(tree, level, right)
+
+
+@helper
+def _rate(table: PairTable, tree: Tree, ids: U32, start: int, length: int, left: int, right: int) -> None:
+    value = NO_MERGE
+    if right < length:
+        pair = ids[start + left] << ID_BITS | ids[start + right]
+        first, second = slots_of(table, pair)
+        value = value_in(table, pair, first, second)
+    tree.priorities[left] = value >> ID_BITS | left & 63
+    tree.merged[left] = value & ID_MASK
+
+
+@helper
+def _lift(tree: Tree, level: int, group: int) -> None:
+    """Pass a group's minimum up. Above the lowest level, `merged` says which of the group it was."""
+    best = minimum_of_64(tree.priorities, tree.level_starts[level] + 64 * group)
+    cell = tree.level_starts[level + 1] + group
+    tree.priorities[cell] = best if best == NO_PRIORITY else best & -64 | group & 63
+    tree.merged[cell] = best & 63
+
+
+@helper
+def _build_levels(tree: Tree, count: int) -> int:
+    """Fill the levels above the lowest, and return the index of the top one."""
+    level = tree.level_starts[0] = 0
+    while True:
+        groups = count + 63 >> 6
+        tree.level_starts[level + 1] = end = tree.level_starts[level] + 64 * groups
+        for cell in range(tree.level_starts[level] + count, end):
+            tree.priorities[cell] = NO_PRIORITY
+        if groups == 1:
+            return level
+        for group in range(groups):
+            _lift(tree, level, group)
+        level, count = level + 1, groups

@@ -1,0 +1,163 @@
+"""The caller's texts, read where they lie and written into a block as UTF-8.
+
+A *part* is a text, or a stretch of one between safe cuts. It takes `PART_WORDS` words of an array: the
+address of its code units, their number, and their form together with `FIRST` and `LAST`.
+"""
+
+from jittok.kernels.block import DONE, FULL, ROW_END, TEXT_START, Text, put_code_point
+from jittok.kernels.jit import I64, U8, gil_kernel, helper, kernel, outlined_helper
+from jittok.kernels.jit.cpython import (
+    Objects,
+    PyBytes_AsString,
+    PyBytes_Size,
+    PyList_GetItem,
+    PyList_Size,
+    str_units,
+    type_of,
+)
+from jittok.kernels.jit.primitives import (
+    bytes_between,
+    copy,
+    narrow_32,
+    trailing_zeros,
+    u8_at,
+    u16_at,
+    u32_at,
+)
+
+PART_WORDS = 3
+ASCII, LATIN1, UCS2, UTF8, UCS4 = range(5)
+FORM = 7
+FIRST = 8
+"""The part starts its text."""
+LAST = 16
+"""The part ends its text."""
+
+BLOCK_BYTES = 1 << 15
+"""A block takes no more parts once it has this many bytes, so that its buffers stay in the L2 cache."""
+NOT_UTF8 = 2
+REPLACEMENT_CHARACTER = 0xFFFD
+
+
+@helper
+def locate(item: int, objects: Objects) -> tuple[int, int, int]:
+    """The address, length and form of a plain `str` or `bytes`. The address is 0 for anything else."""
+    if type_of(item) == objects.str_type:
+        return str_units(item)
+    if type_of(item) == objects.bytes_type:
+        return PyBytes_AsString(item), PyBytes_Size(item), UTF8
+    return 0, 0, UTF8
+
+
+@gil_kernel
+def locate_texts(texts: int, objects: Objects, parts: I64) -> int:
+    """Write a part for each item of a list, and return the number of items that could not be located."""
+    unlocated = 0
+    for row in range(PyList_Size(texts)):
+        address, length, form = locate(PyList_GetItem(texts, row), objects)
+        parts[PART_WORDS * row] = address
+        parts[PART_WORDS * row + 1] = length
+        parts[PART_WORDS * row + 2] = form | FIRST | LAST
+        unlocated += address == 0
+    return unlocated
+
+
+@kernel
+def write_block(parts: I64, cursor: I64, text: Text) -> int:
+    """Fill a block from part `cursor[0]` on, and move that past them.
+
+    After `NOT_UTF8` it is the part at fault, and `cursor[1]` is the byte.
+    """
+    size = 0
+    while size < BLOCK_BYTES and PART_WORDS * cursor[0] < len(parts):
+        word = PART_WORDS * cursor[0]
+        length, form = parts[word + 1], parts[word + 2] & FORM
+        if size + 2 + length * (1 if form == UTF8 else min(form + 1, 4)) > text.capacity:
+            break
+        size = put_part(text.data, size, parts[word], length, parts[word + 2])
+        if size < 0:
+            cursor[1] = ~size
+            return NOT_UTF8
+        cursor[0] += 1
+    text.size[0] = size
+    return DONE if size else FULL
+
+
+@outlined_helper
+def put_part(data: U8, at: int, address: int, length: int, flags: int) -> int:
+    """Write a part as a row, and return the position after it, or `~offset` of a byte that is not UTF-8."""
+    data[at] = TEXT_START
+    at += flags & FIRST != 0
+    form = flags & FORM
+    if form in (ASCII, UTF8):
+        copy(data, at, u8_at(address, length), 0, length)
+        data[at + length] = ROW_END
+        valid = length if form == ASCII else _valid_end(data, at) - at
+        return at + length + 1 if valid == length else ~valid
+    if form == LATIN1:
+        at = _transcode(data, at, address, length, LATIN1)
+    elif form == UCS2:
+        at = _transcode(data, at, address, length, UCS2)
+    else:
+        at = _transcode(data, at, address, length, UCS4)
+    data[at] = ROW_END
+    return at + 1
+
+
+@helper
+def unit_at(address: int, length: int, form: int, index: int) -> int:
+    if form == UCS2:
+        return u16_at(address, length)[index]
+    if form == UCS4:
+        return u32_at(address, length)[index]
+    return u8_at(address, length)[index]
+
+
+@helper
+def _transcode(data: U8, at: int, address: int, length: int, form: int) -> int:
+    index = 0
+    while index < length:
+        if index + 32 <= length:
+            if form == LATIN1:
+                wide = narrow_32(data, at, u8_at(address, length), index)
+            elif form == UCS2:
+                wide = narrow_32(data, at, u16_at(address, length), index)
+            else:
+                wide = narrow_32(data, at, u32_at(address, length), index)
+            if wide == 0:
+                index += 32
+                at += 32
+                continue
+            index += trailing_zeros(wide)
+            at += trailing_zeros(wide)
+        while index < length:
+            unit = unit_at(address, length, form, index)
+            index += 1
+            if 0xD800 <= unit < 0xE000:
+                low = unit_at(address, length, form, index) - 0xDC00 if index < length else -1
+                paired = unit < 0xDC00 and 0 <= low < 0x400
+                unit = 0x10000 + ((unit - 0xD800) << 10) + low if paired else REPLACEMENT_CHARACTER
+                index += paired
+            at = put_code_point(data, at, unit)
+            if unit < 0x80:
+                break
+    return at
+
+
+@helper
+def _valid_end(data: U8, position: int) -> int:
+    """Where valid UTF-8 ends. A marker is not valid, so one stops the search."""
+    while True:
+        lead = data[position]
+        if lead < 0x80:
+            position += trailing_zeros(bytes_between(data, position, 0x80, 0xFF))
+            continue
+        low = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80  # Below are overlong forms.
+        high = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF  # Above are no characters.
+        if not (0xC2 <= lead <= 0xF4 and low <= data[position + 1] <= high):
+            return position
+        if lead >= 0xE0 and data[position + 2] & 0xC0 != 0x80:
+            return position
+        if lead >= 0xF0 and data[position + 3] & 0xC0 != 0x80:
+            return position
+        position += 2 + (lead >= 0xE0) + (lead >= 0xF0)

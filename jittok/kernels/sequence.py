@@ -1,0 +1,49 @@
+"""Steps joined into one, so that a block goes through every stage without a return to Python."""
+
+from collections.abc import Callable
+
+from jittok.kernels.block import DONE, Text
+from jittok.kernels.jit import Step, gil_kernel, kernel
+from jittok.kernels.jit.cpython import Py_DecRef, PyLong_AsLongLong, PyObject_CallNoArgs
+from jittok.kernels.jit.primitives import run
+
+RAISED = -1
+
+
+def sequence(*steps: Callable[[], int]) -> Step:
+    """A step that runs `steps` in turn, up to the first that is not `DONE`. One may be a Python function."""
+    first, *rest = steps
+    step = first if isinstance(first, Step) else call_python.bind(_Address(first))
+    return run_both.bind(step, sequence(*rest)) if rest else step
+
+
+class _Address(int):
+    """An object's address, which keeps the object alive."""
+
+    owner: object
+
+    def __new__(cls, owner: object) -> "_Address":
+        address = super().__new__(cls, id(owner))
+        address.owner = owner
+        return address
+
+
+@kernel
+def run_both(first: Step, second: Step) -> int:
+    status = run(first)
+    return run(second) if status == DONE else status
+
+
+@kernel
+def run_unless_empty(text: Text, step: Step) -> int:
+    return run(step) if text.size[0] else DONE
+
+
+@gil_kernel
+def call_python(function: int) -> int:
+    result = PyObject_CallNoArgs(function)
+    if result == 0:
+        return RAISED
+    status = PyLong_AsLongLong(result)
+    Py_DecRef(result)
+    return status

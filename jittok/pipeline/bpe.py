@@ -1,0 +1,30 @@
+"""The stage for byte-level BPE."""
+
+import numpy as np
+
+from jittok.kernels.block import Pieces, Text, Tokens
+from jittok.kernels.byte_bpe import BATCH, start_runs
+from jittok.kernels.merge import drop_gone
+from jittok.kernels.sequence import sequence
+from jittok.pipeline.stage import Cuts, Step
+from jittok.spec.models import Bpe
+from jittok.spec.vocabulary import Vocabulary
+from jittok.tables.byte_bpe import ByteBpeTables, byte_bpe_tables
+from jittok.tables.merges import bind_merge, new_runs
+from jittok.tables.store import TableStore
+
+
+class ByteBpe:
+    def __init__(self, vocabulary: Vocabulary, model: Bpe, store: TableStore) -> None:
+        self._tables = store.get("bpe", ByteBpeTables, lambda: byte_bpe_tables(vocabulary, model))
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        runs = new_runs(text.capacity)
+        return sequence(
+            start_runs.bind(self._tables.start, text, pieces, np.empty(BATCH, np.int64), target, runs),
+            bind_merge(self._tables.pairs, runs, target.ids, text.capacity),
+            drop_gone.bind(target),
+        )
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        return cuts

@@ -1,0 +1,60 @@
+"""Allocate the buffers that kernels fill. Pages that no block reaches are never touched, and cost nothing."""
+
+import numpy as np
+
+from jittok.kernels.block import PADDING, Pieces, Text, Tokens
+from jittok.kernels.cache import BATCH, Lookups
+from jittok.kernels.cache_entries import BUCKET_LANES, KEY_BYTES, RING_HEAD, Cache
+
+CAPACITY = 1 << 18
+"""Bytes in each buffer of an ordinary workspace."""
+CACHE_BUCKETS = 1 << 19
+"""32 MB, for a million pieces."""
+RING_LANES = 1 << 23
+"""32 MB."""
+
+_KEY_MASKS = (np.tri(KEY_BYTES + 1, KEY_BYTES, -1, np.uint8) * 0xFF).ravel().view(np.int64)
+
+
+def new_text(capacity: int) -> Text:
+    return Text(np.empty(capacity + PADDING, np.uint8), np.zeros(1, np.int64), capacity)
+
+
+def new_pieces(capacity: int) -> Pieces:
+    starts, ends = np.empty((2, capacity + PADDING), np.uint32)
+    return Pieces(starts, ends, np.zeros(1, np.int64))
+
+
+def new_words(capacity: int) -> Pieces:
+    """Pieces that each end where the next one starts."""
+    bounds = np.empty(capacity + PADDING, np.uint32)
+    return Pieces(bounds[:-1], bounds[1:], np.zeros(1, np.int64))
+
+
+def new_tokens(capacity: int) -> Tokens:
+    ids, row_ends = np.empty((2, capacity + PADDING), np.uint32)
+    return Tokens(ids, row_ends, np.zeros(1, np.int64), capacity)
+
+
+def new_lookups(capacity: int) -> Lookups:
+    return Lookups(
+        keys=np.empty(3 * BATCH, np.int64),
+        known_ids=np.empty(capacity + PADDING, np.uint32),
+        gap_places=np.empty(capacity, np.uint32),
+        gap_misses=np.empty(capacity, np.int32),
+        miss_pieces=np.empty(capacity, np.uint32),
+        miss_entries=np.empty(capacity, np.int32),
+        counts=np.zeros(2, np.int64),
+    )
+
+
+def new_cache() -> Cache:
+    lanes = np.zeros((CACHE_BUCKETS + 1) * BUCKET_LANES, np.uint32)
+    aligned = -lanes.ctypes.data // 4 % BUCKET_LANES  # So that a bucket is one cache line.
+    return Cache(
+        entries=lanes[aligned : aligned + CACHE_BUCKETS * BUCKET_LANES],
+        ring=np.empty(RING_LANES + PADDING, np.uint32),
+        ring_lanes=RING_LANES,
+        counters=np.zeros(RING_HEAD + 1, np.int64),
+        key_masks=_KEY_MASKS,
+    )

@@ -1,0 +1,150 @@
+"""The caller's texts, checked and laid out as parts for the kernels, a bounded group of rows at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.kernels.jit import I64, cpython
+from jittok.kernels.parts import FIRST, LAST, PART_WORDS, UTF8, locate_texts
+
+GROUP_ROWS = 1 << 16
+_GROUP_UNITS = 1 << 23
+"""How much text is taken from an iterator before any of it is encoded."""
+
+
+class Group(NamedTuple):
+    parts: I64
+    """A row of `PART_WORDS` for each part."""
+    first_row: int
+    owner: object
+    """What keeps the parts' memory alive."""
+
+
+def text_groups(texts: Iterable[str | bytes]) -> Iterator[Group]:
+    if isinstance(texts, str | bytes | bytearray | memoryview):
+        raise InvalidTypeError(
+            f"texts is one {type(texts).__name__}, not a batch. Pass [text], or call encode."
+        )
+    if isinstance(texts, Mapping):
+        raise InvalidTypeError(
+            "texts is a mapping, whose keys would be encoded. Pass its values or one column."
+        )
+    try:
+        iterator = iter(texts)
+    except TypeError:
+        raise InvalidTypeError(
+            f"texts must be an iterable of str or bytes, not {type(texts).__name__}."
+        ) from None
+    first_row = 0
+    for rows in _slices(texts) if type(texts) is list else _gathered(iterator):
+        yield _group_of(rows, first_row)
+        first_row += len(rows)
+
+
+def single_group(text: str | bytes) -> Group:
+    if not isinstance(text, str | bytes | bytearray | memoryview):
+        hint = " For several texts, call encode_batch." if isinstance(text, Iterable) else ""
+        raise InvalidTypeError(f"text must be str or bytes, not {type(text).__name__}.{hint}")
+    return _group_of([text], 0)
+
+
+def buffer_groups(data: Any, offsets: Any) -> Iterator[Group]:
+    flat = _flat_bytes(data)
+    bounds = _checked_offsets(offsets, len(flat))
+    for first_row in range(0, len(bounds) - 1, GROUP_ROWS):
+        some = bounds[first_row : first_row + GROUP_ROWS + 1]
+        parts = np.empty((len(some) - 1, PART_WORDS), np.int64)
+        parts[:, 0], parts[:, 1], parts[:, 2] = (
+            flat.ctypes.data + some[:-1],
+            np.diff(some),
+            UTF8 | FIRST | LAST,
+        )
+        yield Group(parts, first_row, flat)
+
+
+def _slices(texts: list[Any]) -> Iterator[list[Any]]:
+    """Each is a list of our own, so that no other thread can free a text while a kernel reads it."""
+    return (texts[start : start + GROUP_ROWS] for start in range(0, len(texts), GROUP_ROWS))
+
+
+def _gathered(texts: Iterator[Any]) -> Iterator[list[Any]]:
+    rows: list[Any] = []
+    units = 0
+    for text in texts:
+        # An iterator may fill one buffer again and again.
+        row = (
+            text
+            if isinstance(text, str | bytes) or not isinstance(text, bytearray | memoryview)
+            else bytes(text)
+        )
+        rows.append(row)
+        units += len(row) if isinstance(row, str | bytes) else 0
+        if units >= _GROUP_UNITS or len(rows) == GROUP_ROWS:
+            yield rows
+            rows, units = [], 0
+    if rows:
+        yield rows
+
+
+def _group_of(rows: list[Any], first_row: int) -> Group:
+    parts = np.empty((len(rows), PART_WORDS), np.int64)
+    while locate_texts(id(rows), cpython.objects(), parts.ravel()):
+        for row in np.flatnonzero(parts[:, 0] == 0).tolist():
+            rows[row] = _as_bytes(rows[row], first_row + row)
+    return Group(parts, first_row, rows)
+
+
+def _as_bytes(text: object, row: int) -> bytes:
+    if isinstance(text, str):
+        return well_formed(text).encode()
+    if isinstance(text, bytes | bytearray | memoryview):
+        return memoryview(text).tobytes()
+    raise InvalidTypeError(f"Each text must be str or bytes, and row {row} is {type(text).__name__}.")
+
+
+def well_formed(text: str) -> str:
+    """The text with each pair of surrogates joined, and each lone one replaced."""
+    return str.encode(text, "utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _flat_bytes(data: Any) -> Any:
+    if not isinstance(data, np.ndarray):
+        try:
+            data = np.asarray(memoryview(data))
+        except TypeError:
+            raise InvalidTypeError(
+                f"data must be UTF-8 in bytes, a buffer or an integer array, not {type(data).__name__}."
+            ) from None
+    if data.dtype.kind not in "iuS" or (data.dtype.kind == "S" and data.itemsize != 1):
+        raise InvalidTypeError(f"data must hold bytes, not {data.dtype}.")
+    if data.ndim != 1:
+        raise InvalidValueError(f"data must be flat, not of shape {data.shape}.")
+    if data.itemsize == 1:
+        return np.ascontiguousarray(data).view(np.uint8)
+    if len(data) and not 0 <= data.min() <= data.max() <= 0xFF:
+        index = np.argmax((data < 0) | (data > 0xFF))
+        raise InvalidValueError(f"data[{index}] is {data[index]}, which is not a byte.")
+    return data.astype(np.uint8)
+
+
+def _checked_offsets(offsets: Any, size: int) -> I64:
+    try:
+        given = np.asarray(offsets)
+    except ValueError as error:
+        raise InvalidValueError(f"offsets must be a flat sequence of integers: {error}") from None
+    if given.ndim != 1 or len(given) == 0:
+        raise InvalidValueError(
+            f"offsets must be flat, with n + 1 entries for n texts, not of shape {given.shape}."
+        )
+    if given.dtype.kind not in "iu":
+        raise InvalidTypeError(f"offsets must be integers that fit 64 bits, not {given.dtype}.")
+    bounds = given.astype(np.int64)  # A copy, which cannot change after it is checked.
+    for wrong, problem in (
+        ((bounds < 0) | (bounds > size), f"is outside the buffer of {size} bytes"),
+        (np.diff(bounds, prepend=0) < 0, "is less than the one before it; offsets must be in order"),
+    ):
+        if wrong.any():
+            raise InvalidValueError(f"offsets[{wrong.argmax()}] = {given[wrong.argmax()]} {problem}.")
+    return bounds

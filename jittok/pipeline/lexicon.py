@@ -1,0 +1,45 @@
+"""Look tokens up by their spelling or their id."""
+
+from functools import cached_property
+
+import numpy as np
+
+from jittok.errors import InvalidTypeError
+from jittok.pipeline.ids import checked_id, unknown_id
+from jittok.spec.byte_alphabet import spell
+from jittok.spec.tokenizer import Spec
+from jittok.tables.decoding import vocab_size
+
+
+class Lexicon:
+    """Its dictionaries are built on first use, since encoding and decoding need neither."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self.size = vocab_size(spec)
+
+    @cached_property
+    def ids_by_token(self) -> dict[str, int]:
+        return self._spec.vocabulary.to_mapping() | {
+            token.content: token.id for token in self._spec.added_tokens
+        }
+
+    @cached_property
+    def _tokens_by_id(self) -> dict[int, str]:
+        vocabulary = self._spec.vocabulary
+        added = {token.id: token.content for token in self._spec.added_tokens}
+        return dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True)) | added
+
+    def token_to_id(self, token: str | bytes) -> int | None:
+        if isinstance(token, bytes):
+            spelled, _ = spell(np.frombuffer(token, np.uint8), np.zeros(1, np.int64))
+            token = spelled.tobytes().decode()
+        if not isinstance(token, str):
+            raise InvalidTypeError(f"A token must be str or bytes, not {type(token).__name__}.")
+        return self.ids_by_token.get(token)
+
+    def id_to_token(self, token_id: int) -> str:
+        token = self._tokens_by_id.get(checked_id(token_id))
+        if token is None:
+            raise unknown_id(token_id, self.size)
+        return token

@@ -1,0 +1,29 @@
+"""Small operations that every table builder needs."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.kernels.jit import I64
+
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+
+def frozen(record: Record) -> Record:
+    """The same NamedTuple, with every array in it made read-only."""
+    for value in record:
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        elif isinstance(value, tuple):
+            frozen(value)
+    return record
+
+
+def padded(array: NDArray[Any], padding: int) -> NDArray[Any]:
+    return np.concatenate([array, np.zeros(padding, array.dtype)])
+
+
+def positions(starts: I64, lengths: I64) -> I64:
+    """Every position in each of the ranges, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

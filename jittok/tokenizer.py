@@ -1,0 +1,255 @@
+"""The public class. Its methods check their arguments and hand the work to `pipeline`."""
+
+import os
+from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jittok.batch import TokenBatch
+from jittok.formats import pickling
+from jittok.formats.saving import save
+from jittok.formats.sources import Loaded
+from jittok.pipeline import inputs, probes
+from jittok.pipeline.decoder import Decoder
+from jittok.pipeline.encoder import CacheInfo, Encoder
+from jittok.pipeline.ids import checked_id, flat_ids, id_rows
+from jittok.pipeline.lexicon import Lexicon
+from jittok.pipeline.plan import Plan
+from jittok.pipeline.tasks import Options, Results
+
+Allowed = Literal["all"] | Collection[str]
+Ids = Iterable[int] | NDArray[np.integer[Any]]
+
+_NONE_ALLOWED: tuple[str, ...] = ()
+
+
+class Tokenizer:
+    """Text to ids and back. Make one with `jittok.load`.
+
+    A tokenizer never changes. Threads may share it, and it may be pickled or used after a fork.
+
+    A text is a `str`, or `bytes` of UTF-8. `add_special_tokens` applies the tokenizer's own template, such
+    as BOS. A special token in a text is plain text unless `allowed_special` names it or is `"all"`.
+    `threads` defaults to all usable cores; a small input runs on the caller's thread.
+    """
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+        self._spec = loaded.spec
+        plan = Plan(loaded.spec)
+        self._decoder = Decoder(loaded.spec, plan.store)
+        self._lexicon = Lexicon(loaded.spec)
+        self._use(Encoder(plan))
+        self._short_decoders: list[Callable[[object], Any] | None] = [None, None]
+
+    def encode(
+        self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = _NONE_ALLOWED
+    ) -> list[int]:
+        """
+        >>> jittok.load().encode("Hello world")
+        [15496, 995]
+        """
+        short = self._short_encoders[not add_special_tokens]
+        if allowed_special is not _NONE_ALLOWED or short is None:
+            allowed_special, short = self._short_encoder(add_special_tokens, allowed_special, counts=False)
+        ids: list[int] | None = short(text)
+        if ids is None:
+            results = self._run([inputs.single_group(text)], add_special_tokens, allowed_special, None)
+            ids = results.ids.used().tolist()
+        return ids
+
+    def encode_to_numpy(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> NDArray[np.uint32]:
+        return self._run(
+            [inputs.single_group(text)], add_special_tokens, allowed_special, threads
+        ).ids.finish()
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> TokenBatch:
+        """
+        >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
+        [[15496, 995], [0]]
+        """
+        return self._run(inputs.text_groups(texts), add_special_tokens, allowed_special, threads).batch()
+
+    def encode_buffer(
+        self,
+        data: Any,
+        offsets: ArrayLike,
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> TokenBatch:
+        """Encode the texts `data[offsets[i]:offsets[i + 1]]` of any buffer of UTF-8, where they lie.
+
+        >>> jittok.load().encode_buffer(b"Hello world!", [0, 11, 12]).tolist()
+        [[15496, 995], [0]]
+        """
+        groups = inputs.buffer_groups(data, offsets)
+        return self._run(groups, add_special_tokens, allowed_special, threads).batch()
+
+    def count(
+        self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = ()
+    ) -> int:
+        """`len(encode(text))`, without the memory for the ids."""
+        allowed_special, short = self._short_encoder(add_special_tokens, allowed_special, counts=True)
+        count: int | None = short(text)
+        if count is None:
+            groups = [inputs.single_group(text)]
+            count = self._run(groups, add_special_tokens, allowed_special, None, keeps_ids=False).id_count
+        return count
+
+    def count_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> NDArray[np.int64]:
+        results = self._run(
+            inputs.text_groups(texts), add_special_tokens, allowed_special, threads, keeps_ids=False
+        )
+        return np.diff(results.offsets.used())
+
+    def split(self, text: str | bytes) -> list[str]:
+        """The pieces that the model sees.
+
+        >>> jittok.load().split("It's 2026!")
+        ['It', "'s", ' 2026', '!']
+        """
+        return probes.split(self._encoder, inputs.single_group(text))
+
+    def decode(self, ids: Ids, *, skip_special_tokens: bool = False, errors: str = "replace") -> str:
+        """`errors` says what becomes of bytes that are not UTF-8, as in `bytes.decode`.
+
+        >>> jittok.load().decode([15496, 995])
+        'Hello world'
+        """
+        if errors == "replace":
+            short = self._short_decoders[not skip_special_tokens] or self._short_decoder(skip_special_tokens)
+            text: str | None = short(ids)
+            if text is not None:
+                return text
+        flat = flat_ids(ids, self.vocab_size)
+        return self._decoder.to_texts(flat, np.array([0, len(flat)], np.int64), skip_special_tokens, errors)[
+            0
+        ]
+
+    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
+        return self._decoder.to_bytes(flat_ids(ids, self.vocab_size), skip_special_tokens)
+
+    def decode_batch(
+        self, rows: TokenBatch | Iterable[Ids], *, skip_special_tokens: bool = False, errors: str = "replace"
+    ) -> list[str]:
+        return self._decoder.to_texts(*id_rows(rows, self.vocab_size), skip_special_tokens, errors)
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus 1. Some lower ids may have no token."""
+        return self._lexicon.size
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        return {token.content: token.id for token in self._spec.added_tokens if token.special}
+
+    @property
+    def bos_id(self) -> int | None:
+        return self._spec.bos_id
+
+    @property
+    def eos_id(self) -> int | None:
+        return self._spec.eos_id
+
+    @property
+    def pad_id(self) -> int | None:
+        return self._spec.pad_id
+
+    def token_to_id(self, token: str | bytes) -> int | None:
+        """The id of a token, given its spelling or its bytes, or None."""
+        return self._lexicon.token_to_id(token)
+
+    def id_to_token(self, id: int) -> str:  # noqa: A002 (the name that tokenizers uses)
+        """A token as its file spells it, and in GPT-2's byte alphabet for a rank file."""
+        return self._lexicon.id_to_token(id)
+
+    def token_bytes(self, id: int) -> bytes:  # noqa: A002
+        return self.decode_bytes([checked_id(id)])
+
+    def get_vocab(self) -> dict[str, int]:
+        """Every spelling with its id, added tokens included."""
+        return dict(self._lexicon.ids_by_token)
+
+    def cache_info(self) -> CacheInfo:
+        return self._encoder.cache_info()
+
+    def cache_clear(self) -> None:
+        """Empty the piece caches and give their memory back. Ids never depend on them."""
+        self._use(Encoder(self._encoder.plan))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the tokenizer to a file, in the format that its suffix names."""
+        save(self._spec, path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._packed,)
+
+    def __repr__(self) -> str:
+        return f"<Tokenizer {self._loaded.name!r} with {self.vocab_size:,} ids>"
+
+    @cached_property
+    def _packed(self) -> str | bytes:
+        return pickling.pack(self._loaded)
+
+    def _use(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        # With and without the template, for the default `allowed_special`: all that a short `encode` needs.
+        self._short_encoders: list[Callable[[object], Any] | None] = [None, None]
+
+    def _short_encoder(
+        self, templated: bool, allowed: Allowed, counts: bool
+    ) -> tuple[Allowed, Callable[[object], Any]]:
+        front = self._encoder.front(allowed)
+        short = self._encoder.short_encoder(front, templated, counts)
+        if not (front.allowed or counts):
+            self._short_encoders[not templated] = short
+        return front.allowed, short
+
+    def _short_decoder(self, skip_special_tokens: bool) -> Callable[[object], Any]:
+        short = self._short_decoders[not skip_special_tokens] = self._decoder.short_decoder(
+            skip_special_tokens
+        )
+        return short
+
+    def _run(
+        self,
+        groups: Iterable[inputs.Group],
+        templated: bool,
+        allowed: Allowed,
+        threads: int | None,
+        keeps_ids: bool = True,
+    ) -> Results:
+        return self._encoder.encode(
+            groups, Options(self._encoder.front(allowed), templated, keeps_ids), threads
+        )
+
+
+def _unpickle(packed: str | bytes) -> Tokenizer:
+    """Pickles name this function, so it must stay where it is."""
+    return Tokenizer(pickling.unpack(packed))
