@@ -137,7 +137,6 @@ def test_an_offset_inside_a_character(gpt2):
         [0, 7],
         [-1, 3],
         [],
-        [0, 2**70],
         np.array([0, 2**63 + 1], "u8"),
         np.array([0, 4, 2], "u4"),
     ],
@@ -148,13 +147,13 @@ def test_offsets_out_of_order_or_past_the_buffer(gpt2, offsets):
         gpt2.encode_buffer(b"abcdef", offsets)
 
 
-@pytest.mark.parametrize("offsets", [[0.0, 2.5], [[0, 1], [2, 3]], None, 3], ids=repr)
+@pytest.mark.parametrize("offsets", [[0.0, 2.5], [0, 2**70], [[0, 1], [2, 3]], None, 3], ids=repr)
 def test_offsets_of_the_wrong_type(gpt2, offsets):
     with refused((TypeError, ValueError), "offsets?"):
         gpt2.encode_buffer(b"abcdef", offsets)
 
 
-@pytest.mark.parametrize("data", ["abcd", None, np.arange(4), np.zeros(4)], ids=repr)
+@pytest.mark.parametrize("data", ["abcd", None, np.array([97, 98, 99, 356]), np.zeros(4)], ids=repr)
 def test_a_buffer_that_does_not_hold_bytes(gpt2, data):
     with refused((TypeError, ValueError)):
         gpt2.encode_buffer(data, [0, 4])

@@ -75,6 +75,7 @@ def test_nothing_to_encode(gpt2):
         pytest.param(memoryview(DATA), id="memoryview"),
         pytest.param(array.array("B", DATA), id="array"),
         pytest.param(np.frombuffer(DATA, np.uint8), id="read-only"),
+        pytest.param(np.array(list(DATA)), id="wide-integers"),
         pytest.param(np.frombuffer(DATA, np.uint8).repeat(2)[::2], id="strided"),
     ],
 )
