@@ -83,7 +83,7 @@ def test_the_usual_word_ends_are_safe(name):
     pairs += [] if name in ("gpt2", "r50k") else ["\na", "\n中", "\n1"]
     cuts = judged(splitter(as_tiktoken(KNOWN[name])), pairs)
     assert [pair for pair, safe in zip(pairs, cuts.safe, strict=True) if not safe] == []
-    assert cuts.after_split
+    assert cuts.may_start
 
 
 @pytest.mark.parametrize(

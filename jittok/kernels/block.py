@@ -42,7 +42,7 @@ class Pieces(NamedTuple):
 
     starts: U32
     ends: U32
-    count: I64
+    count: I64  # type: ignore[assignment]
 
 
 class Tokens(NamedTuple):

@@ -32,7 +32,7 @@ class Runs(NamedTuple):
 
     starts: U32
     ends: U32
-    count: I64
+    count: I64  # type: ignore[assignment]
 
 
 class Lanes(NamedTuple):

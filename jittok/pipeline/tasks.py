@@ -140,6 +140,6 @@ def _place_of(group: Group, part: int) -> tuple[int, int]:
 def _too_long(group: Group, part: int) -> InvalidValueError:
     row, start = _place_of(group, part)
     return InvalidValueError(
-        f"The text in row {row} has too long a stretch with no safe cut, from position {start} on. The limit is "
-        f"{LONGEST_STRETCH:,} characters, and {_LARGEST_CAPACITY:,} bytes once normalized. Divide the text."
+        f"The text in row {row} has too long a stretch with no safe cut, from position {start} on. "
+        f"The limit is {LONGEST_STRETCH:,} characters, and 2 GiB once normalized. Divide the text."
     )

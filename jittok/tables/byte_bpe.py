@@ -44,11 +44,11 @@ def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
         rows = byte_ids[data[starts[tokens, None] + np.arange(lengths[tokens[0]])]]
         is_complete = (rows >= 0).all(axis=1)
         in_two, lefts, rights = _halves(builder.table, rows[is_complete])
-        tokens = tokens[is_complete][in_two]
-        ranks = ids[tokens] if listed is None else listed.ranks(lefts, rights)
+        wholes = tokens[is_complete][in_two]
+        ranks = ids[wholes] if listed is None else listed.ranks(lefts, rights)
         merges = ranks >= 0
-        builder.add(lefts[merges], rights[merges], ranks[merges], ids[tokens[merges]])
-        is_reached[tokens[merges]] = True
+        builder.add(lefts[merges], rights[merges], ranks[merges], ids[wholes[merges]])
+        is_reached[wholes[merges]] = True
 
     whole = is_reached | model.ignore_merges
     return ByteBpeTables(
