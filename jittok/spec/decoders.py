@@ -2,10 +2,82 @@
 
 from dataclasses import dataclass
 
+from jittok.spec.normalizers import SentencePieceNormalizer
+from jittok.spec.pre_tokenizers import Pattern, PrependScheme
+
 
 @dataclass(frozen=True)
 class ByteLevelDecoder:
     """Join the bytes that the tokens spell in the byte alphabet."""
 
 
-Decoder = ByteLevelDecoder
+@dataclass(frozen=True)
+class WordPieceDecoder:
+    prefix: str
+    cleanup: bool
+
+
+@dataclass(frozen=True)
+class MetaspaceDecoder:
+    replacement: str
+    prepend_scheme: PrependScheme
+
+
+@dataclass(frozen=True)
+class BpeDecoder:
+    suffix: str
+
+
+@dataclass(frozen=True)
+class CtcDecoder:
+    pad_token: str
+    word_delimiter_token: str
+    cleanup: bool
+
+
+@dataclass(frozen=True)
+class ReplaceDecoder:
+    pattern: Pattern | str
+    content: str
+
+
+@dataclass(frozen=True)
+class ByteFallbackDecoder:
+    pass
+
+
+@dataclass(frozen=True)
+class FuseDecoder:
+    pass
+
+
+@dataclass(frozen=True)
+class StripDecoder:
+    content: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True, eq=False)
+class SentencePieceDecoder:
+    """Decode as sentencepiece does. It is the only decoder of its `Spec`, whose model has the kinds."""
+
+    unk_surface: str
+    add_dummy_prefix: bool
+    remove_extra_whitespaces: bool
+    treat_whitespace_as_suffix: bool
+    denormalizer: SentencePieceNormalizer | None = None
+
+
+Decoder = (
+    ByteLevelDecoder
+    | WordPieceDecoder
+    | MetaspaceDecoder
+    | BpeDecoder
+    | CtcDecoder
+    | ReplaceDecoder
+    | ByteFallbackDecoder
+    | FuseDecoder
+    | StripDecoder
+    | SentencePieceDecoder
+)

@@ -1,6 +1,7 @@
 """The rules that turn one piece of text into ids."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,5 +18,55 @@ class Bpe:
     ignore_merges: bool = False
     """Whether a piece that is a token becomes that token, whatever merging would make of it."""
 
+    unk_id: int | None = None
+    """With none, a character that has no token is dropped."""
+    fuse_unk: bool = False
+    byte_fallback: bool = False
+    continuing_subword_prefix: str = ""
+    end_of_word_suffix: str = ""
 
-Model = Bpe
+
+@dataclass(frozen=True)
+class WordPiece:
+    unk_id: int | None
+    """With none, a word that cannot be matched is an error, as in tokenizers. The same goes below."""
+    continuing_subword_prefix: str
+    max_input_chars_per_word: int
+
+
+@dataclass(frozen=True)
+class WordLevel:
+    unk_id: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Unigram:
+    """The segmentation with the best total score, summed in float64 for each piece as tokenizers does."""
+
+    scores: NDArray[np.float64]
+    """In the order of `Vocabulary.ids`."""
+    unk_id: int | None
+    byte_fallback: bool
+
+
+NORMAL, UNKNOWN, CONTROL, USER_DEFINED, UNUSED, BYTE = range(1, 7)
+"""The kinds of piece in a `.model` file, by their numbers there."""
+
+
+@dataclass(frozen=True, eq=False)
+class SentencePiece:
+    """A `.model` file's model, with sentencepiece's own arithmetic. Its ids are 0 to n - 1."""
+
+    algorithm: Literal["unigram", "bpe", "word", "char"]
+    scores: NDArray[np.float32]
+    kinds: NDArray[np.uint8]
+    """Exactly one is `UNKNOWN`. With `byte_fallback`, each of the 256 `BYTE` pieces is there."""
+    byte_fallback: bool
+
+
+@dataclass(frozen=True)
+class LongestMatch:
+    """Take the longest token that the rest starts with, and repeat. Every byte is a token."""
+
+
+Model = Bpe | WordPiece | WordLevel | Unigram | SentencePiece | LongestMatch

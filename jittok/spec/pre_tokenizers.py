@@ -40,6 +40,63 @@ class ByteLevel:
     use_regex: bool = True
 
 
+PrependScheme = Literal["always", "first", "never"]
+
+
+@dataclass(frozen=True)
+class Metaspace:
+    replacement: str
+    prepend_scheme: PrependScheme
+    split: bool
+
+
+@dataclass(frozen=True)
+class Whitespace:
+    pass
+
+
+@dataclass(frozen=True)
+class WhitespaceSplit:
+    pass
+
+
+@dataclass(frozen=True)
+class BertPreTokenizer:
+    pass
+
+
+@dataclass(frozen=True)
+class Punctuation:
+    behavior: Behavior
+
+
+@dataclass(frozen=True)
+class CharDelimiterSplit:
+    delimiter: str
+
+
+@dataclass(frozen=True)
+class UnicodeScripts:
+    pass
+
+
+@dataclass(frozen=True)
+class FixedLength:
+    length: int
+
+
 GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
-PreTokenizer = Split | Digits | ByteLevel
+PreTokenizer = (
+    Split
+    | Digits
+    | ByteLevel
+    | Metaspace
+    | Whitespace
+    | WhitespaceSplit
+    | BertPreTokenizer
+    | Punctuation
+    | CharDelimiterSplit
+    | UnicodeScripts
+    | FixedLength
+)

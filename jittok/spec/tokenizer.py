@@ -5,6 +5,7 @@ from typing import Literal
 
 from jittok.spec.decoders import Decoder
 from jittok.spec.models import Model
+from jittok.spec.normalizers import Normalizer
 from jittok.spec.pre_tokenizers import PreTokenizer
 from jittok.spec.vocabulary import Vocabulary
 
@@ -55,6 +56,7 @@ class Template:
 class Spec:
     vocabulary: Vocabulary
     model: Model
+    normalizers: tuple[Normalizer, ...] = ()
     pre_tokenizers: tuple[PreTokenizer, ...] = ()
     added_tokens: tuple[AddedToken, ...] = ()
     """Contents are distinct and not empty. Where two share an id, the last one spells it."""

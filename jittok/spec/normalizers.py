@@ -1,0 +1,95 @@
+"""The steps that rewrite text before it is split. They do what their namesakes in tokenizers do."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.spec.pre_tokenizers import Pattern
+
+
+@dataclass(frozen=True)
+class UnicodeForm:
+    form: Literal["NFC", "NFD", "NFKC", "NFKD"]
+
+
+@dataclass(frozen=True)
+class Lowercase:
+    pass
+
+
+@dataclass(frozen=True)
+class Strip:
+    left: bool
+    right: bool
+
+
+@dataclass(frozen=True)
+class StripAccents:
+    pass
+
+
+@dataclass(frozen=True)
+class Replace:
+    pattern: Pattern | str
+    content: str
+
+
+@dataclass(frozen=True)
+class Prepend:
+    prefix: str
+
+
+@dataclass(frozen=True)
+class BertNormalizer:
+    clean_text: bool
+    handle_chinese_chars: bool
+    strip_accents: bool
+    lowercase: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Precompiled:
+    """A SentencePiece character map, applied as tokenizers does: a grapheme cluster at a time."""
+
+    charsmap: NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Nmt:
+    pass
+
+
+@dataclass(frozen=True)
+class ByteLevelNormalizer:
+    """Spell the text in the byte alphabet."""
+
+
+@dataclass(frozen=True, eq=False)
+class SentencePieceNormalizer:
+    """All that sentencepiece does to a text before its model runs."""
+
+    charsmap: NDArray[np.uint8]
+    """Applied by longest match. It may be empty."""
+    add_dummy_prefix: bool
+    remove_extra_whitespaces: bool
+    escape_whitespaces: bool
+    treat_whitespace_as_suffix: bool
+    protected: tuple[str, ...] = ()
+    """The user-defined pieces, which the map leaves alone."""
+
+
+Normalizer = (
+    UnicodeForm
+    | Lowercase
+    | Strip
+    | StripAccents
+    | Replace
+    | Prepend
+    | BertNormalizer
+    | Precompiled
+    | Nmt
+    | ByteLevelNormalizer
+    | SentencePieceNormalizer
+)
