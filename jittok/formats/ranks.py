@@ -83,8 +83,13 @@ def build(vocabulary: Vocabulary, name: str, encoding: Encoding | None, override
     spec = Spec(
         vocabulary,
         Bpe(None, ignore_merges=True),
-        (Split(Pattern(pattern, "tiktoken"), "removed", invert=True), ByteLevel(use_regex=False)),
-        tuple(AddedToken(content, int(id_), verbatim=True) for content, id_ in special_tokens.items()),
+        pre_tokenizers=(
+            Split(Pattern(pattern, "tiktoken"), "removed", invert=True),
+            ByteLevel(use_regex=False),
+        ),
+        added_tokens=tuple(
+            AddedToken(content, int(id_), verbatim=True) for content, id_ in special_tokens.items()
+        ),
         decoders=(ByteLevelDecoder(),),
     )
     check(spec, name)

@@ -76,8 +76,10 @@ def _read(root: Node, merges_data: bytes, merges_name: str, configuration: Confi
     spec = Spec(
         vocabulary,
         Bpe(merges),
-        (ByteLevel(add_prefix_space=configuration.tokenizer["add_prefix_space"].to(bool, False)),),
-        _added_tokens(ids_by_token, configuration),
+        pre_tokenizers=(
+            ByteLevel(add_prefix_space=configuration.tokenizer["add_prefix_space"].to(bool, False)),
+        ),
+        added_tokens=_added_tokens(ids_by_token, configuration),
         decoders=(ByteLevelDecoder(),),
     )
     spec = _with_roles(spec, ids_by_token, configuration)

@@ -25,10 +25,10 @@ def read(root: Node, configuration: Configuration | None = None) -> Spec:
     spec = Spec(
         vocabulary,
         model,
-        pre_tokenizers.read(root["pre_tokenizer"]),
-        _added_tokens(root["added_tokens"], ids_by_token),
-        post_processors.read(root["post_processor"]),
-        decoders.read(root["decoder"]),
+        pre_tokenizers=pre_tokenizers.read(root["pre_tokenizer"]),
+        added_tokens=_added_tokens(root["added_tokens"], ids_by_token),
+        template=post_processors.read(root["post_processor"]),
+        decoders=decoders.read(root["decoder"]),
     )
     if not any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers):
         raise root["pre_tokenizer"].unsupported("character-level BPE, which has no ByteLevel pre-tokenizer")
