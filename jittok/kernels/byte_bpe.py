@@ -2,14 +2,16 @@
 
 from typing import NamedTuple
 
-from jittok.kernels.block import DONE, FIRST_MARKER, Pieces, Text, Tokens, emit_marker
+from jittok.kernels.block import DONE, FIRST_MARKER, Pieces, Text, Tokens, code_point_at, emit_marker
 from jittok.kernels.hashing import hash_bytes
-from jittok.kernels.jit import I32, I64, kernel
+from jittok.kernels.jit import I32, I64, U8, U32, helper, kernel
 from jittok.kernels.jit.primitives import prefetch
 from jittok.kernels.merge import Runs
-from jittok.kernels.token_table import TokenTable, find_token, first_slot
+from jittok.kernels.token_table import TokenTable, find_token, first_slot, prefetch_record
 
 BATCH = 64
+CHARACTER_LANES = 4
+NO_ID = 0xFFFFFFFF
 
 
 class ByteTables(NamedTuple):
@@ -17,6 +19,11 @@ class ByteTables(NamedTuple):
     """-1 for a byte that the vocabulary lacks. It is dropped, and its neighbours may merge."""
     whole: TokenTable
     """The tokens that a piece with the same bytes becomes."""
+    characters: U32
+    """For each character of two or three bytes: the one or two ids that it merges to alone, or `NO_ID`,
+    and masks of the bytes before and after it beside which those may not stand in for its bytes."""
+    byte_masks: U32
+    """The bits that stand for each byte in those masks."""
 
 
 @kernel
@@ -31,23 +38,43 @@ def start_runs(
             hashed = hash_bytes(data, pieces.starts[piece], pieces.ends[piece] - pieces.starts[piece])
             prefetch(tables.whole.slots, first_slot(tables.whole, hashed))
             hashes[piece - first] = hashed
+        for index in range(last - first):
+            prefetch_record(tables.whole, hashes[index])
 
         for piece in range(first, last):
             start, end = pieces.starts[piece], pieces.ends[piece]
             if data[start] >= FIRST_MARKER:
                 count = emit_marker(data, start, tokens, count)
                 continue
-            tokens.ids[count] = token_id = find_token(
-                tables.whole, hashes[piece - first], data, start, end - start
-            )
+            token_id = find_token(tables.whole, hashes[piece - first], data, start, end - start)
             if token_id >= 0:
+                tokens.ids[count] = token_id
                 count += 1
-                continue
-            runs.starts[run] = count
-            for position in range(start, end):
-                tokens.ids[count] = token_id = tables.byte_ids[data[position]]
-                count += token_id >= 0
-            runs.ends[run] = count
-            run += count - runs.starts[run] > 1
+            else:
+                runs.starts[run] = count
+                runs.ends[run] = count = _put_run(tables, data, start, end, tokens.ids, count)
+                run += count - runs.starts[run] > 1
     runs.count[0] = run
     return DONE
+
+
+@helper
+def _put_run(tables: ByteTables, data: U8, position: int, end: int, ids: U32, count: int) -> int:
+    """Starting from whole characters, where that changes nothing, saves most of the merges outside ASCII."""
+    before = 0
+    while position < end:
+        byte = data[position]
+        if 0xC2 <= byte < 0xF0:
+            after = position + 2 + (byte >= 0xE0)
+            entry = CHARACTER_LANES * code_point_at(data, position)
+            risks = tables.characters[entry + 2] & before
+            risks |= tables.characters[entry + 3] & tables.byte_masks[data[after]]
+            if risks == 0 and tables.characters[entry] != NO_ID:
+                ids[count], ids[count + 1] = tables.characters[entry], tables.characters[entry + 1]
+                count += 1 + (tables.characters[entry + 1] != NO_ID)
+                before, position = tables.byte_masks[data[after - 1]], after
+                continue
+        ids[count] = token_id = tables.byte_ids[byte]
+        count += token_id >= 0
+        before, position = tables.byte_masks[byte], position + 1
+    return count

@@ -7,9 +7,8 @@ and the cache.
 
 from typing import NamedTuple
 
-from jittok.kernels.block import DONE, FULL, ROW_END, Pieces, Text, Tokens
+from jittok.kernels.block import DONE, FULL, PADDING, ROW_END, Pieces, Text, Tokens
 from jittok.kernels.cache_entries import (
-    ENTRY_LANES,
     HITS,
     IDS,
     IN_RING,
@@ -22,20 +21,25 @@ from jittok.kernels.cache_entries import (
     Cache,
     bucket_of,
     fill,
+    find_entry,
     holds,
     ids_in_ring,
     key_of,
+    likely_entry,
+    prefetch_ring,
+    short_key,
     tag_of,
     take_entry,
 )
 from jittok.kernels.hashing import same_bytes
 from jittok.kernels.jit import I32, I64, U32, helper, kernel
-from jittok.kernels.jit.primitives import choose, copy, load_word, prefetch, rarely
+from jittok.kernels.jit.primitives import copy, prefetch, rarely
 
 BATCH = 256
 """Pieces whose buckets are prefetched before the first of them is probed."""
-END_OF_ROW = -1
+END_OF_ROW, NO_ROOM = -1, -2
 NOT_CACHED = -1
+GAPS, MISSED, FOUND = range(3)
 
 
 class Lookups(NamedTuple):
@@ -44,102 +48,133 @@ class Lookups(NamedTuple):
     keys: I64
     """For each piece of a batch, the two words of its key, and its bucket."""
     known_ids: U32
-    """The ids of the cached pieces, end to end."""
+    """The ids of the pieces that `look_up` took, end to end."""
+    found_ids: U32
+    """The ids of the other cached pieces."""
     gap_places: U32
     """For each gap, the number of known ids before it."""
-    gap_misses: I32
-    """For each gap, the miss that fills it, or `END_OF_ROW`."""
+    gap_pieces: U32
+    gap_sources: I64
+    """For each gap: the miss that fills it, `END_OF_ROW`, or `~(start << 32 | count + 2)` in `found_ids`."""
     miss_pieces: U32
     miss_entries: I32
     """For each miss, the entry that waits for it, or `NOT_CACHED`."""
     counts: I64
-    """The number of gaps, and of misses."""
+    """The number of `GAPS`, of pieces `MISSED`, and of ids `FOUND`."""
 
 
 @kernel
-def look_up(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups, missed: Text) -> int:
-    keys, entries, known_ids = lookups.keys, cache.entries, lookups.known_ids
-    known = lookups.counts[0] = lookups.counts[1] = missed.size[0] = 0
+def look_up(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups) -> int:
+    """The hot loop. It takes the short pieces whose entries hold their ids, and leaves a gap for any other."""
+    keys = lookups.keys
+    known = gaps = 0
     for first in range(0, pieces.count[0], BATCH):
         count = min(BATCH, pieces.count[0] - first)
-        for index in range(count):
-            start = pieces.starts[first + index]
-            low, high = key_of(cache, text.data, start, pieces.ends[first + index] - start)
-            bucket = bucket_of(cache, low, high)
-            prefetch(entries, bucket)
-            keys[3 * index], keys[3 * index + 1], keys[3 * index + 2] = low, high, bucket
-
-        if known + INLINE_IDS * BATCH > text.capacity:
+        if known + INLINE_IDS * count > text.capacity:
             return FULL
         for index in range(count):
-            low, high, bucket = keys[3 * index], keys[3 * index + 1], keys[3 * index + 2]
-            entry = choose(load_word(entries, bucket) == low, bucket, bucket + ENTRY_LANES)
+            start = pieces.starts[first + index]
+            low, high = short_key(cache, text.data, start, pieces.ends[first + index] - start)
+            _prepare(cache, keys, index, low, high)
+        for index in range(count):
+            low, high = keys[3 * index], keys[3 * index + 1]
+            entry = likely_entry(cache, keys[3 * index + 2], low)
             unused = tag_of(cache, entry)
             if rarely(not holds(cache, entry, low, high) or unused > INLINE_IDS):
-                known = _look_closer(cache, text, pieces, lookups, missed, first + index, known)
-                if known < 0:
-                    return FULL
+                lookups.gap_places[gaps], lookups.gap_pieces[gaps] = known, first + index
+                gaps += 1
             else:
-                copy(known_ids, known, entries, entry + IDS, INLINE_IDS)
+                copy(lookups.known_ids, known, cache.entries, entry + IDS, INLINE_IDS)
                 known += INLINE_IDS - unused
+    lookups.counts[GAPS] = gaps
     return DONE
 
 
 @helper
-def _look_closer(
-    cache: Cache, text: Text, pieces: Pieces, lookups: Lookups, missed: Text, piece: int, known: int
+def _prepare(cache: Cache, keys: I64, index: int, low: int, high: int) -> None:
+    bucket = bucket_of(cache, low, high)
+    prefetch(cache.entries, bucket)
+    keys[3 * index], keys[3 * index + 1], keys[3 * index + 2] = low, high, bucket
+
+
+@kernel
+def gather_misses(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups, missed: Text) -> int:
+    """Find a source for each gap, and write the pieces that have none yet as the rows of `missed`."""
+    keys = lookups.keys
+    lookups.counts[MISSED] = lookups.counts[FOUND] = missed.size[0] = 0
+    for first in range(0, lookups.counts[GAPS], BATCH):
+        count = min(BATCH, lookups.counts[GAPS] - first)
+        for index in range(count):
+            piece = lookups.gap_pieces[first + index]
+            low, high = key_of(
+                cache, text.data, pieces.starts[piece], pieces.ends[piece] - pieces.starts[piece]
+            )
+            _prepare(cache, keys, index, low, high)
+        for index in range(count):
+            prefetch_ring(cache, likely_entry(cache, keys[3 * index + 2], keys[3 * index]))
+        for index in range(count):
+            source = _source_of(
+                cache, text, pieces, lookups, missed, lookups.gap_pieces[first + index], index
+            )
+            if source == NO_ROOM:
+                return FULL
+            lookups.gap_sources[first + index] = source
+    return DONE
+
+
+@helper
+def _source_of(
+    cache: Cache, text: Text, pieces: Pieces, lookups: Lookups, missed: Text, piece: int, index: int
 ) -> int:
-    """Deal with a piece that is not a plain hit. Return the new number of known ids, or -1 for no room."""
     start = pieces.starts[piece]
     length = pieces.ends[piece] - start
     if text.data[start] == ROW_END:
-        return _leave_gap(lookups, END_OF_ROW, known)
+        return END_OF_ROW
 
-    index = 3 * (piece & BATCH - 1)
-    low, high, bucket = lookups.keys[index], lookups.keys[index + 1], lookups.keys[index + 2]
-    entry = choose(holds(cache, bucket, low, high), bucket, bucket + ENTRY_LANES)
+    low, high = lookups.keys[3 * index], lookups.keys[3 * index + 1]
+    entry = find_entry(cache, lookups.keys[3 * index + 2], low, high)
     if length > LONGEST_PIECE:
         entry = NOT_CACHED
     elif not holds(cache, entry, low, high):
-        entry = take_entry(cache, bucket, low, high)
+        take_entry(cache, entry, low, high)
     elif tag_of(cache, entry) <= INLINE_IDS:
-        copy(lookups.known_ids, known, cache.entries, entry + IDS, INLINE_IDS)
-        return known + INLINE_IDS - tag_of(cache, entry)
+        return _keep_found(lookups, cache.entries, entry + IDS, INLINE_IDS - tag_of(cache, entry))
     elif tag_of(cache, entry) == IN_RING:
-        lane, count = ids_in_ring(cache, entry, text.data, start, length), cache.entries[entry + IDS + 2]
+        lane = ids_in_ring(cache, entry, text.data, start, length)
         if lane >= 0:
-            if known + count + INLINE_IDS * BATCH > text.capacity:
-                return -1
-            copy(lookups.known_ids, known, cache.ring, lane, count)
-            return known + count
+            return _keep_found(lookups, cache.ring, lane, cache.entries[entry + IDS + 2])
     else:
         # An entry may have been left waiting by a block that was given up, so the miss must point back.
         miss = cache.entries[entry + IDS]
-        if miss < lookups.counts[1] and lookups.miss_entries[miss] == entry:
+        if miss < lookups.counts[MISSED] and lookups.miss_entries[miss] == entry:
             earlier = pieces.starts[lookups.miss_pieces[miss]]
             if length <= KEY_BYTES or same_bytes(text.data, start, text.data, earlier, length):
-                return _leave_gap(lookups, miss, known)
+                return miss
 
-    miss, size = lookups.counts[1], missed.size[0]
+    miss, size = lookups.counts[MISSED], missed.size[0]
     if size + length >= missed.capacity:
-        return -1
+        return NO_ROOM
     for offset in range(0, length, 32):
         copy(missed.data, size + offset, text.data, start + offset, 32)
     missed.data[size + length] = ROW_END
     missed.size[0] = size + length + 1
-    lookups.counts[1] = miss + 1
+    lookups.counts[MISSED] = miss + 1
     lookups.miss_pieces[miss], lookups.miss_entries[miss] = piece, entry
     if entry != NOT_CACHED:
         cache.entries[entry + IDS], cache.entries[entry + TAG] = miss, PENDING << 24
-    return _leave_gap(lookups, miss, known)
+    return miss
 
 
 @helper
-def _leave_gap(lookups: Lookups, miss: int, known: int) -> int:
-    gap = lookups.counts[0]
-    lookups.gap_places[gap], lookups.gap_misses[gap] = known, miss
-    lookups.counts[0] = gap + 1
-    return known
+def _keep_found(lookups: Lookups, ids: U32, first: int, count: int) -> int:
+    """They are copied, since a later miss may take their entry."""
+    at = lookups.counts[FOUND]
+    if at + count + PADDING > len(lookups.found_ids):
+        return NO_ROOM
+    for offset in range(0, count, INLINE_IDS):
+        copy(lookups.found_ids, at + offset, ids, first + offset, INLINE_IDS)
+    lookups.counts[FOUND] = at + count
+    return ~(at << 32 | count + 2)
 
 
 @kernel
@@ -147,30 +182,32 @@ def fill_gaps(
     cache: Cache, text: Text, pieces: Pieces, lookups: Lookups, fresh: Tokens, target: Tokens
 ) -> int:
     """Join the known ids and the `fresh` ones, which have a row for each miss."""
-    miss_count = lookups.counts[1]
+    at = known = rows = 0
+    for gap in range(lookups.counts[GAPS]):
+        source, run = lookups.gap_sources[gap], lookups.gap_places[gap] - known
+        if source >= 0:
+            ids, first = fresh.ids, fresh.row_ends[source - 1] if source else 0
+            count = fresh.row_ends[source] - first
+        else:
+            ids, first, count = lookups.found_ids, ~source >> 32, max((~source & 0xFFFFFFFF) - 2, 0)
+        if at + run + count > target.capacity:
+            return FULL
+        at = _copy_ids(target.ids, at, lookups.known_ids, known, run)
+        at = _copy_ids(target.ids, at, ids, first, count)
+        known += run
+        target.row_ends[rows] = at
+        rows += source == END_OF_ROW
+    target.row_count[0] = rows
+
     first = 0
-    for miss in range(miss_count):
+    for miss in range(lookups.counts[MISSED]):
         entry, piece = lookups.miss_entries[miss], lookups.miss_pieces[miss]
         if entry != NOT_CACHED and tag_of(cache, entry) == PENDING and cache.entries[entry + IDS] == miss:
             start, count = pieces.starts[piece], fresh.row_ends[miss] - first
             fill(cache, entry, text.data, start, pieces.ends[piece] - start, fresh.ids, first, count)
         first = fresh.row_ends[miss]
-
-    at = known = rows = 0
-    for gap in range(lookups.counts[0]):
-        miss, run = lookups.gap_misses[gap], lookups.gap_places[gap] - known
-        first = fresh.row_ends[miss - 1] if miss > 0 else 0
-        count = fresh.row_ends[miss] - first if miss >= 0 else 0
-        if at + run + count > target.capacity:
-            return FULL
-        at = _copy_ids(target.ids, at, lookups.known_ids, known, run)
-        at = _copy_ids(target.ids, at, fresh.ids, first, count)
-        known += run
-        target.row_ends[rows] = at
-        rows += miss == END_OF_ROW
-    target.row_count[0] = rows
-    cache.counters[HITS] += pieces.count[0] - rows - miss_count
-    cache.counters[MISSES] += miss_count
+    cache.counters[HITS] += pieces.count[0] - rows - lookups.counts[MISSED]
+    cache.counters[MISSES] += lookups.counts[MISSED]
     return DONE
 
 

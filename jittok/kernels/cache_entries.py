@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 from jittok.kernels.hashing import ODD_1, ODD_2, hash_bytes, mix, same_bytes
 from jittok.kernels.jit import I64, U8, U32, helper
-from jittok.kernels.jit.primitives import address_of, copy, load_word, rarely, store_word, u8_at
+from jittok.kernels.jit.primitives import address_of, choose, copy, load_word, prefetch, store_word, u8_at
 
 ENTRY_LANES = 8
 BUCKET_LANES = 2 * ENTRY_LANES
-KEY_BYTES = 16
+KEY_BYTES = 15
 INLINE_IDS = 4
 LONGEST_PIECE = 256
 """Longer pieces hardly ever come again, and are not cached."""
@@ -41,20 +41,33 @@ class Cache(NamedTuple):
     """A power of two. Positions in the ring count on for ever, and are masked on use."""
     counters: I64
     key_masks: I64
-    """For each length up to `KEY_BYTES`, two words with that many bytes set."""
+    """For each length up to `KEY_BYTES`, two words with that many bytes set. Then two with only the last
+    byte set, which give a longer piece a key that no entry has."""
+
+
+@helper
+def short_key(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int]:
+    masks = 2 * min(length, KEY_BYTES + 1)
+    low = ~load_word(data, start) & cache.key_masks[masks]
+    return low, ~load_word(data, start + 8) & cache.key_masks[masks + 1]
 
 
 @helper
 def key_of(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int]:
-    if rarely(length > KEY_BYTES):
+    if length > KEY_BYTES:
         return hash_bytes(data, start, min(length, LONGEST_PIECE)) << 8 | 256, length
-    low = ~load_word(data, start) & cache.key_masks[2 * length]
-    return low, ~load_word(data, start + 8) & cache.key_masks[2 * length + 1]
+    return short_key(cache, data, start, length)
 
 
 @helper
 def bucket_of(cache: Cache, low: int, high: int) -> int:
     return mix(low ^ ODD_1, high ^ ODD_2) & len(cache.entries) - BUCKET_LANES
+
+
+@helper
+def likely_entry(cache: Cache, bucket: int, low: int) -> int:
+    """Where a key nearly always is, if it is cached."""
+    return choose(load_word(cache.entries, bucket) == low, bucket, bucket + ENTRY_LANES)
 
 
 @helper
@@ -68,21 +81,43 @@ def tag_of(cache: Cache, entry: int) -> int:
 
 
 @helper
-def take_entry(cache: Cache, bucket: int, low: int, high: int) -> int:
-    """Put a new key into a bucket.
+def find_entry(cache: Cache, bucket: int, low: int, high: int) -> int:
+    """The entry that holds a key, or else the one to give it. A full bucket spills into its neighbour.
 
-    Common pieces come early and so sit first in their buckets. That place is given up one time in eight.
+    Common pieces come early and so sit first. When all four are taken, the last goes seven times in eight.
     """
-    first_is_free = load_word(cache.entries, bucket) == 0
-    second_is_free = load_word(cache.entries, bucket + ENTRY_LANES) == 0
-    is_free = first_is_free | second_is_free
-    takes_first = first_is_free | (not second_is_free) & (cache.counters[EVICTIONS] & 7 == 7)
-    entry = bucket + ENTRY_LANES * (not takes_first)
+    entry = choose(_suits(cache, bucket, low, high), bucket, bucket + ENTRY_LANES)
+    for spilled in range(BUCKET_LANES, 2 * BUCKET_LANES, ENTRY_LANES):
+        if _suits(cache, entry, low, high):
+            return entry
+        entry = bucket ^ spilled
+    turn = cache.counters[EVICTIONS]
+    return entry if _suits(cache, entry, low, high) or turn & 7 else bucket ^ turn & ENTRY_LANES
+
+
+@helper
+def _suits(cache: Cache, entry: int, low: int, high: int) -> bool:
+    return holds(cache, entry, low, high) | (load_word(cache.entries, entry) == 0)
+
+
+@helper
+def take_entry(cache: Cache, entry: int, low: int, high: int) -> None:
+    is_free = load_word(cache.entries, entry) == 0
     cache.counters[SIZE] += is_free
     cache.counters[EVICTIONS] += not is_free
     store_word(cache.entries, entry, low)
     store_word(cache.entries, entry + 2, high)
-    return entry
+
+
+@helper
+def prefetch_ring(cache: Cache, entry: int) -> None:
+    lane = choose(
+        tag_of(cache, entry) == IN_RING,
+        load_word(cache.entries, entry + IDS) & cache.ring_lanes - 1,
+        0,
+    )
+    prefetch(cache.ring, lane)
+    prefetch(cache.ring, lane + 16)
 
 
 @helper

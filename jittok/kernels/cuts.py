@@ -89,32 +89,28 @@ def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
     cached apart from the same characters elsewhere.
     """
     data, size = text.data, text.size[0]
-    count = 0
-    carry = 1  # Whether a cut before the first of these 64 bytes follows from the byte before it.
-    after_wide = 0
-    for base in range(0, size, 64):
+    words.starts[0] = 0
+    count = min(size, 1)
+    for base in range(0, size - 1, 63):  # A step judges the 63 places between its 64 bytes.
         groups = _ascii_groups(data, base)
-        cuts = carry
-        carry = 0
+        cuts = 0
         for right in range(ASCII_GROUPS):
             lefts = 0
             for left in range(ASCII_GROUPS):
                 lefts |= groups[left] & table.ascii_pairs[ASCII_GROUPS * right + left]
             cuts |= lefts << 1 & groups[right]
-        if base:
-            cuts |= (data[base - 1] | data[base]) < 0x80 and is_safe(table, data[base - 1], data[base])
 
         wide = bytes_between(data, base, 0x80, 0xFF)
-        in_use = shift_right(-1, max(base + 64 - size, 0))
-        if wide | after_wide:
-            row_ends = bytes_between(data, base, ROW_END, ROW_END)
-            cuts |= bytes_between(data, base, FIRST_MARKER, 0xFF) | row_ends << 1
-            carry = shift_right(row_ends, 63)
-            candidates = (wide << 1 | after_wide) & ~wide & ~groups[LETTER]
+        if wide:  # The last step always comes here, since a block ends with a marker.
+            in_use = shift_right(-1, max(base + 64 - size, 0)) & -2
+            cuts |= (
+                bytes_between(data, base, FIRST_MARKER, 0xFF)
+                | bytes_between(data, base, ROW_END, ROW_END) << 1
+            )
+            candidates = wide << 1 & ~wide & ~groups[LETTER]
             candidates |= bytes_between(data, base, 0xE2, 0xE3) | bytes_between(data, base, 0xEF, 0xEF)
-            cuts |= _wide_cuts(table, data, base, candidates & in_use & ~cuts)
-            after_wide = shift_right(wide, 63)
-        count = _append_positions(words.starts, count, base, cuts & in_use)
+            cuts = (cuts | _wide_cuts(table, data, base, candidates & in_use & ~cuts)) & in_use
+        count = _append_positions(words.starts, count, base, cuts)
     words.starts[count] = size
     words.count[0] = count
     return DONE
@@ -148,9 +144,10 @@ def _wide_cuts(table: CutTable, data: U8, base: int, candidates: int) -> int:
 def _append_positions(positions: U32, count: int, base: int, mask: int) -> int:
     """Sixteen at a time, since writing too many costs less than mispredicting where the loop ends."""
     end = count + population(mask)
-    while count < end:
+    while True:
         for step in range(16):
             positions[count + step] = base + trailing_zeros(mask)
             mask = without_lowest(mask)
         count += 16
-    return end
+        if count >= end:
+            return end

@@ -19,12 +19,14 @@ from jittok.kernels.jit.primitives import (
     trailing_zeros,
     without_lowest,
 )
-from jittok.kernels.pair_table import ID_BITS, ID_MASK, NO_MERGE, NO_PRIORITY, PairTable, slots_of, value_in
+from jittok.kernels.pair_table import NO_MERGE, PairTable, bucket_of, merge_in, pair_of, rank_of, slot_of
 
 GONE = 0xFFFFFFFF
 LANE_IDS = 64
 LANES = 32
-REQUEST_WORDS = 4
+REQUEST_WORDS = 3
+NO_PRIORITY = NO_MERGE << 6
+"""This and anything above it is the priority of a pair that does not merge."""
 
 
 class Runs(NamedTuple):
@@ -45,10 +47,10 @@ class Lanes(NamedTuple):
     """For each lane, a bit for each place that is not `GONE`."""
     best: I64
     priorities: U32
-    merged: U32
-    """At `LANE_IDS * lane + place`, what the pair that starts there would become."""
+    merges: U32
+    """At `LANE_IDS * lane + place`, the merge of the pair that starts there."""
     requests: I64
-    """Look-ups to do: the cell of `priorities` that asks, the pair, and its two slots."""
+    """Look-ups to do: the cell of `priorities` that asks, the pair, and its slot."""
 
 
 class Tree(NamedTuple):
@@ -56,7 +58,7 @@ class Tree(NamedTuple):
 
     priorities: U32
     level_starts: I64
-    merged: U32
+    merges: U32
     widths: U32
     """At the first and the last place of each token, the number of places that it covers."""
 
@@ -75,10 +77,12 @@ def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32)
                 busy += 1
 
         for word in range(0, asked, REQUEST_WORDS):
+            lanes.requests[word + 2] = slot = slot_of(table, lanes.requests[word + 1])
+            prefetch(table.slots, slot)
+        for word in range(0, asked, REQUEST_WORDS):
             cell, pair = lanes.requests[word], lanes.requests[word + 1]
-            value = value_in(table, pair, lanes.requests[word + 2], lanes.requests[word + 3])
-            lanes.priorities[cell] = value >> ID_BITS | cell & LANE_IDS - 1
-            lanes.merged[cell] = value & ID_MASK
+            lanes.merges[cell] = merge = merge_in(table, lanes.requests[word + 2], pair)
+            lanes.priorities[cell] = rank_of(table, merge) << 6 | cell & LANE_IDS - 1
 
         still_busy = asked = 0
         for index in range(busy):
@@ -86,7 +90,8 @@ def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32)
             lanes.best[lane] = best = minimum_of_64(lanes.priorities, LANE_IDS * lane)
             lanes.order[index] = lanes.order[still_busy]
             lanes.order[still_busy] = lane
-            still_busy += best != NO_PRIORITY
+            still_busy += best < NO_PRIORITY
+            prefetch(table.merged, min(best >> 6, len(table.merged)))
         busy = still_busy
         for index in range(busy):
             asked = _merge_best(table, lanes, ids, lanes.order[index], asked)
@@ -108,11 +113,9 @@ def drop_gone(tokens: Tokens) -> int:
 
 @helper
 def _ask(table: PairTable, requests: I64, word: int, cell: int, left: int, right: int) -> None:
-    pair = left << ID_BITS | right
-    first, second = slots_of(table, pair)
-    prefetch(table.slots, first)
-    prefetch(table.slots, second)
-    requests[word], requests[word + 1], requests[word + 2], requests[word + 3] = cell, pair, first, second
+    pair = pair_of(left, right)
+    prefetch(table.pilots, bucket_of(table, pair))
+    requests[word], requests[word + 1] = cell, pair
 
 
 @helper
@@ -141,7 +144,7 @@ def _merge_best(table: PairTable, lanes: Lanes, ids: U32, lane: int, asked: int)
     following = trailing_zeros(without_lowest(later))
     previous = 63 - leading_zeros(alive & (1 << place) - 1 | 1)
 
-    merged = lanes.merged[cells + place]
+    merged = table.merged[lanes.merges[cells + place]]
     ids[start + place], ids[start + right] = merged, GONE
     lanes.alive[lane] = alive ^ 1 << right
     lanes.priorities[cells + place] = lanes.priorities[cells + right] = NO_PRIORITY
@@ -160,16 +163,16 @@ def _merge_long(table: PairTable, tree: Tree, ids: U32, start: int, length: int)
     top = _build_levels(tree, length)
     while True:
         best = minimum_of_64(tree.priorities, tree.level_starts[top])
-        if best == NO_PRIORITY:
+        if best >= NO_PRIORITY:
             return
         place = best & 63
         for level in range(top - 1, -1, -1):
-            place = 64 * place + (tree.merged[tree.level_starts[level + 1] + place])
+            place = 64 * place + tree.merges[tree.level_starts[level + 1] + place]
         right = place + tree.widths[place]
         following = right + tree.widths[right]
         previous = place - tree.widths[place - 1] if place else 0
 
-        ids[start + place], ids[start + right] = tree.merged[place], GONE
+        ids[start + place], ids[start + right] = table.merged[tree.merges[place]], GONE
         tree.widths[place] = tree.widths[following - 1] = following - place
         tree.priorities[right] = NO_PRIORITY
         _rate(table, tree, ids, start, length, place, following)
@@ -186,22 +189,21 @@ def _merge_long(table: PairTable, tree: Tree, ids: U32, start: int, length: int)
 
 @helper
 def _rate(table: PairTable, tree: Tree, ids: U32, start: int, length: int, left: int, right: int) -> None:
-    value = NO_MERGE
+    merge = NO_MERGE
     if right < length:
-        pair = ids[start + left] << ID_BITS | ids[start + right]
-        first, second = slots_of(table, pair)
-        value = value_in(table, pair, first, second)
-    tree.priorities[left] = value >> ID_BITS | left & 63
-    tree.merged[left] = value & ID_MASK
+        pair = pair_of(ids[start + left], ids[start + right])
+        merge = merge_in(table, slot_of(table, pair), pair)
+    tree.priorities[left] = rank_of(table, merge) << 6 | left & 63
+    tree.merges[left] = merge
 
 
 @helper
 def _lift(tree: Tree, level: int, group: int) -> None:
-    """Pass a group's minimum up. Above the lowest level, `merged` says which of the group it was."""
+    """Pass a group's minimum up. Above the lowest level, `merges` says which of the group it was."""
     best = minimum_of_64(tree.priorities, tree.level_starts[level] + 64 * group)
     cell = tree.level_starts[level + 1] + group
-    tree.priorities[cell] = best if best == NO_PRIORITY else best & -64 | group & 63
-    tree.merged[cell] = best & 63
+    tree.priorities[cell] = best & -64 | group & 63
+    tree.merges[cell] = best & 63
 
 
 @helper

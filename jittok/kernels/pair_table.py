@@ -1,55 +1,86 @@
-"""The merge-rank hash table: from a pair of ids to a rank and a merged id.
+"""The merge-rank hash table: from a pair of ids to the merge that joins them.
 
-It is a cuckoo table, so a look-up reads two slots and has no branch to mispredict.
+The hash is perfect. A pair's bucket has a *pilot*, chosen so that no two pairs share a slot, so a look-up
+reads one slot and has no branch to mispredict. A cuckoo table of twice the size, with two reads, spent most
+of its time waiting for memory.
 """
 
 from typing import NamedTuple
 
-from jittok.kernels.hashing import ODD_1, ODD_2, mix
-from jittok.kernels.jit import I64, helper, kernel
+from jittok.kernels.hashing import ODD_1, ODD_2
+from jittok.kernels.jit import I64, U16, U32, helper, kernel
 from jittok.kernels.jit.primitives import choose, high_product
 
-ID_BITS = 24
-ID_MASK = (1 << ID_BITS) - 1
-PLACE_BITS = 6
-"""A value is `(rank << PLACE_BITS) << ID_BITS | merged_id`, with room for a place after the rank."""
-NO_PRIORITY = 0xFFFFFFFF
-NO_MERGE = NO_PRIORITY << ID_BITS
+ID_BITS = 21
+MERGE_BITS = 22
+NO_MERGE = (1 << MERGE_BITS) - 1
 EMPTY = -1
-_MOST_MOVES = 500
+_PILOTS = 1 << 16
 
 
 class PairTable(NamedTuple):
+    pilots: U16
     slots: I64
-    """Two words for each slot: `left << ID_BITS | right`, or `EMPTY`, and its value."""
+    """`EMPTY`, or a pair above the `MERGE_BITS` of its merge's number."""
+    merged: U32
+    """The id that each merge makes."""
+    ranks: U32
+    """The rank of each merge, up to `NO_MERGE`'s. It is empty unless ranks tie: the number is the rank."""
 
 
 @helper
-def slots_of(table: PairTable, pair: int) -> tuple[int, int]:
-    count = len(table.slots) >> 1
-    hashed = mix(pair ^ len(table.slots) << 32, ODD_1) * ODD_2
-    return 2 * high_product(hashed, count), 2 * high_product(hashed << 32, count)
+def pair_of(left: int, right: int) -> int:
+    return left << ID_BITS | right
 
 
 @helper
-def value_in(table: PairTable, pair: int, first: int, second: int) -> int:
-    slot = choose(table.slots[first] == pair, first, second)
-    return choose(table.slots[slot] == pair, table.slots[slot + 1], NO_MERGE)
+def slot_of(table: PairTable, pair: int) -> int:
+    multiplier = table.pilots[bucket_of(table, pair)] * ODD_1 ^ ODD_2
+    return high_product((pair + 1) * multiplier, len(table.slots))
+
+
+@helper
+def merge_in(table: PairTable, slot: int, pair: int) -> int:
+    """The number of a pair's merge, or `NO_MERGE`."""
+    difference = table.slots[slot] ^ pair << MERGE_BITS
+    return choose(difference >> MERGE_BITS == 0, difference, NO_MERGE)
+
+
+@helper
+def rank_of(table: PairTable, merge: int) -> int:
+    return table.ranks[merge] if len(table.ranks) and merge != NO_MERGE else merge
+
+
+@helper
+def bucket_of(table: PairTable, pair: int) -> int:
+    return high_product(pair * ODD_1, len(table.pilots))
 
 
 @kernel
-def insert_pairs(table: PairTable, pairs: I64, values: I64) -> int:
-    """Insert new pairs. Return 0 if one found no place: the table is then spoilt, and needs another size."""
-    for index in range(len(pairs)):
-        pair, value = pairs[index], values[index]
-        slot = -1
-        for _ in range(_MOST_MOVES):
-            first, second = slots_of(table, pair)
-            slot = second if slot == first else first
-            table.slots[slot], pair = pair, table.slots[slot]
-            table.slots[slot + 1], value = value, table.slots[slot + 1]
-            if pair == EMPTY:
+def insert_pairs(table: PairTable, pairs: I64, merges: I64, first: int, newest: I64, older: I64) -> int:
+    """Insert the pairs from `first` on. Return 0 if no pilot suits a bucket, which spoils the table.
+
+    `newest` has the last pair put into each bucket, and `older` the one before each pair, or -1.
+    """
+    for index in range(first, len(pairs)):
+        bucket = bucket_of(table, pairs[index])
+        older[index], newest[bucket] = newest[bucket], index
+        slot = slot_of(table, pairs[index])
+        if table.slots[slot] == EMPTY:
+            table.slots[slot] = pairs[index] << MERGE_BITS | merges[index]
+            continue
+        placed, stuck = older[index], -1
+        while True:
+            while placed != stuck:  # Take the bucket's pairs out again.
+                table.slots[slot_of(table, pairs[placed])] = EMPTY
+                placed = older[placed]
+            if table.pilots[bucket] == _PILOTS - 1:
+                return 0
+            table.pilots[bucket] += 1
+            placed = stuck = index
+            while stuck >= 0 and table.slots[slot_of(table, pairs[stuck])] == EMPTY:
+                table.slots[slot_of(table, pairs[stuck])] = pairs[stuck] << MERGE_BITS | merges[stuck]
+                stuck = older[stuck]
+            if stuck < 0:
                 break
-        if pair != EMPTY:
-            return 0
     return 1

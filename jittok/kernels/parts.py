@@ -33,7 +33,7 @@ FIRST = 8
 LAST = 16
 """The part ends its text."""
 
-BLOCK_BYTES = 1 << 15
+BLOCK_BYTES = 1 << 16
 """A block takes no more parts once it has this many bytes, so that its buffers stay in the L2 cache."""
 NOT_UTF8 = 2
 REPLACEMENT_CHARACTER = 0xFFFD

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from jittok.kernels.hashing import hash_bytes, same_bytes
 from jittok.kernels.jit import I64, U8, helper, kernel
-from jittok.kernels.jit.primitives import copy, high_product, load_word, store_word
+from jittok.kernels.jit.primitives import choose, copy, high_product, load_word, prefetch, store_word
 
 HEADER_BYTES = 8
 
@@ -19,6 +19,12 @@ class TokenTable(NamedTuple):
 @helper
 def first_slot(table: TokenTable, hashed: int) -> int:
     return high_product(hashed, len(table.slots))
+
+
+@helper
+def prefetch_record(table: TokenTable, hashed: int) -> None:
+    record = table.slots[first_slot(table, hashed)] ^ hashed << 32
+    prefetch(table.records, choose(record >> 32 == 0, record, 0))
 
 
 @helper

@@ -6,14 +6,17 @@ from jittok.kernels.block import PADDING, Pieces, Text, Tokens
 from jittok.kernels.cache import BATCH, Lookups
 from jittok.kernels.cache_entries import BUCKET_LANES, KEY_BYTES, RING_HEAD, Cache
 
-CAPACITY = 1 << 18
+CAPACITY = 1 << 19
 """Bytes in each buffer of an ordinary workspace."""
 CACHE_BUCKETS = 1 << 19
 """32 MB, for a million pieces."""
 RING_LANES = 1 << 23
 """32 MB."""
 
-_KEY_MASKS = (np.tri(KEY_BYTES + 1, KEY_BYTES, -1, np.uint8) * 0xFF).ravel().view(np.int64)
+_KEY_MASKS = np.frombuffer(
+    b"".join((b"\xff" * length).ljust(16, b"\0") for length in range(KEY_BYTES + 1)) + bytes(15) + b"\xff",
+    np.int64,
+)
 
 
 def new_text(capacity: int) -> Text:
@@ -40,11 +43,13 @@ def new_lookups(capacity: int) -> Lookups:
     return Lookups(
         keys=np.empty(3 * BATCH, np.int64),
         known_ids=np.empty(capacity + PADDING, np.uint32),
-        gap_places=np.empty(capacity, np.uint32),
-        gap_misses=np.empty(capacity, np.int32),
+        found_ids=np.empty(capacity + PADDING, np.uint32),
+        gap_places=np.empty(capacity + PADDING, np.uint32),
+        gap_pieces=np.empty(capacity + PADDING, np.uint32),
+        gap_sources=np.empty(capacity, np.int64),
         miss_pieces=np.empty(capacity, np.uint32),
         miss_entries=np.empty(capacity, np.int32),
-        counts=np.zeros(2, np.int64),
+        counts=np.zeros(3, np.int64),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jittok.kernels.block import Pieces, Text, Tokens
-from jittok.kernels.cache import fill_gaps, look_up
+from jittok.kernels.cache import fill_gaps, gather_misses, look_up
 from jittok.kernels.cache_entries import Cache
 from jittok.kernels.cuts import cut_words
 from jittok.kernels.encode import Pipeline, encode_short
@@ -97,7 +97,8 @@ def _bind(plan: Plan, front: Front, cache: Cache, capacity: int) -> Program:
     )
     step = sequence(
         *before,
-        look_up.bind(cache, text, keys, lookups, missed),
+        look_up.bind(cache, text, keys, lookups),
+        gather_misses.bind(cache, text, keys, lookups, missed),
         run_unless_empty.bind(missed, sequence(*on_misses, plan.model.bind(model_text, pieces, fresh))),
         fill_gaps.bind(cache, text, keys, lookups, fresh, tokens),
     )

@@ -19,6 +19,7 @@ from jittok.kernels.token_table import HEADER_BYTES, TokenTable, insert_tokens
 from jittok.spec.byte_alphabet import unspell
 from jittok.spec.models import Bpe
 from jittok.spec.vocabulary import Vocabulary
+from jittok.tables.characters import byte_masks, character_table
 from jittok.tables.merges import PairTableBuilder, bind_merge, pairs_of
 
 
@@ -37,6 +38,7 @@ def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
     listed = None if model.merges is None else _ListedMerges(model.merges)
     builder = PairTableBuilder(len(ids))
     is_reached = lengths == 1
+    kept = [np.empty((4, 0), np.int64)]
     by_length = np.argsort(lengths, kind="stable")
     for tokens in np.split(by_length, np.flatnonzero(np.diff(lengths[by_length])) + 1):
         if len(tokens) == 0 or lengths[tokens[0]] == 1:
@@ -49,11 +51,14 @@ def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
         merges = ranks >= 0
         builder.add(lefts[merges], rights[merges], ranks[merges], ids[wholes[merges]])
         is_reached[wholes[merges]] = True
+        kept.append(np.stack([lefts, rights, ranks, ids[wholes]])[:, merges])
 
     whole = is_reached | model.ignore_merges
-    return ByteBpeTables(
-        ByteTables(byte_ids, token_table(data, starts[whole], lengths[whole], ids[whole])), builder.table
-    )
+    end_bytes = np.zeros((2, ids.max(initial=0) + 1), np.uint8)
+    end_bytes[:, ids] = data[starts], data[starts + lengths - 1]
+    characters = character_table(byte_ids, np.concatenate(kept, axis=1), *end_bytes)
+    whole_tokens = token_table(data, starts[whole], lengths[whole], ids[whole])
+    return ByteBpeTables(ByteTables(byte_ids, whole_tokens, characters, byte_masks(byte_ids)), builder.table)
 
 
 def token_table(data: U8, starts: I64, lengths: I64, ids: I64) -> TokenTable:

@@ -4,30 +4,55 @@ from collections.abc import Callable
 
 import numpy as np
 
+from jittok.errors import UnsupportedError
 from jittok.kernels.block import PADDING
 from jittok.kernels.jit import I64, U32
 from jittok.kernels.merge import LANE_IDS, LANES, REQUEST_WORDS, Lanes, Runs, Tree, merge_runs
-from jittok.kernels.pair_table import EMPTY, ID_BITS, PLACE_BITS, PairTable, insert_pairs
+from jittok.kernels.pair_table import EMPTY, ID_BITS, NO_MERGE, PairTable, insert_pairs
 
-_SLOTS_PER_PAIR = 2.4
-"""Cuckoo hashing with two choices needs more than 2."""
+_SLOTS_PER_PAIR = 1.6
+_PAIRS_PER_BUCKET = 2
+_LAST_ID = (1 << ID_BITS) - 2
 
 
 class PairTableBuilder:
     """A pair table that takes pairs in batches, and can be used between them."""
 
     def __init__(self, most_pairs: int) -> None:
-        self._batches: list[tuple[I64, I64]] = []
-        self.table = PairTable(np.full(2 * (int(_SLOTS_PER_PAIR * most_pairs) + 16), EMPTY, np.int64))
+        self._pairs = self._ranks = self._merged = np.empty(0, np.int64)
+        self._ties = False
+        self._clear(most_pairs)
 
     def add(self, lefts: I64, rights: I64, ranks: I64, merged: I64) -> None:
-        """No pair may come twice."""
-        waiting = [(pairs_of(lefts, rights), ranks.astype(np.int64) << PLACE_BITS + ID_BITS | merged)]
-        self._batches += waiting
-        while not all(insert_pairs(self.table, *batch) for batch in waiting):
-            slots = len(self.table.slots) // 2
-            self.table = PairTable(np.full(2 * (slots + slots // 16), EMPTY, np.int64))
-            waiting = self._batches
+        """No pair may come twice. Ranks may tie."""
+        if len(ranks) == 0:
+            return
+        if max(lefts.max(), rights.max()) > _LAST_ID or max(ranks.max(), len(ranks)) >= NO_MERGE:
+            raise UnsupportedError(f"BPE is limited to ids up to {_LAST_ID:,} and to {NO_MERGE:,} merges.")
+        first = len(self._pairs)
+        self._pairs = np.concatenate([self._pairs, pairs_of(lefts, rights)])
+        self._ranks = np.concatenate([self._ranks, ranks])
+        self._merged = np.concatenate([self._merged, merged])
+        ties = bool(np.bincount(self._ranks).max() > 1)
+        if ties != self._ties or len(self._pairs) > len(self._older):
+            self._ties, first = ties, 0
+            self._clear(max(len(self._pairs), len(self._older)))
+
+        merges = np.arange(len(self._pairs)) if ties else self._ranks
+        while not insert_pairs(self.table, self._pairs, merges, first, self._newest, self._older):
+            first = 0
+            self._clear(len(self._older) * 9 // 8 + 1)
+        merged_ids = np.zeros(merges.max() + 1, np.uint32)
+        merged_ids[merges] = self._merged
+        self.table = self.table._replace(
+            merged=merged_ids, ranks=self._ranks[: len(merges) * ties].astype(np.uint32)
+        )
+
+    def _clear(self, most_pairs: int) -> None:
+        buckets, nothing = most_pairs // _PAIRS_PER_BUCKET + 1, np.empty(0, np.uint32)
+        slots = np.full(int(_SLOTS_PER_PAIR * most_pairs) + 16, EMPTY, np.int64)
+        self.table = PairTable(np.zeros(buckets, np.uint16), slots, nothing, nothing)
+        self._newest, self._older = np.full(buckets, -1, np.int64), np.empty(most_pairs, np.int64)
 
 
 def pairs_of(lefts: I64, rights: I64) -> I64:
@@ -46,14 +71,14 @@ def bind_merge(table: PairTable, runs: Runs, ids: U32, longest_run: int) -> Call
         alive=np.empty(LANES, np.int64),
         best=np.empty(LANES, np.int64),
         priorities=np.empty(LANES * LANE_IDS, np.uint32),
-        merged=np.empty(LANES * LANE_IDS, np.uint32),
+        merges=np.empty(LANES * LANE_IDS, np.uint32),
         requests=np.empty(REQUEST_WORDS * LANES * LANE_IDS, np.int64),
     )
     cells = longest_run + longest_run // 63 + 64 * 8
     tree = Tree(
         priorities=np.empty(cells, np.uint32),
         level_starts=np.empty(8, np.int64),
-        merged=np.empty(cells, np.uint32),
+        merges=np.empty(cells, np.uint32),
         widths=np.empty(longest_run, np.uint32),
     )
     return merge_runs.bind(table, runs, lanes, tree, ids)
