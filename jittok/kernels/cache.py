@@ -65,7 +65,7 @@ class Lookups(NamedTuple):
 
 @kernel
 def look_up(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups) -> int:
-    """The hot loop. It takes the short pieces whose entries hold their ids, and leaves a gap for any other."""
+    """The hot loop. It takes the pieces whose entries hold their ids, and leaves a gap for any other."""
     keys = lookups.keys
     known = gaps = 0
     for first in range(0, pieces.count[0], BATCH):
