@@ -52,14 +52,25 @@ def split_merges(lines: list[str], place: Place) -> Halves:
     return Halves(spaced.replace(" ", ""), np.concatenate([[0], spaces - np.arange(len(spaces))]))
 
 
-def read_merges(halves: Halves, ids_by_token: dict[str, int], place: Place) -> NDArray[np.int32]:
+def read_merges(
+    halves: Halves, ids_by_token: dict[str, int], place: Place, prefix: str = ""
+) -> NDArray[np.int32]:
     """The rows of `Bpe.merges`. A pair that is listed twice has its last rank, as in tokenizers."""
     text, offsets = halves
     first, middle, last = offsets[:-1:2], offsets[1::2], offsets[2::2]
     starts, ends = np.column_stack([first, middle, first]), np.column_stack([middle, last, last])
     merges = find_ids(text, starts.ravel(), ends.ravel(), ids_by_token).reshape(-1, 3)
+
+    def spelled(index: int) -> list[str]:
+        left, right = text[first[index] : middle[index]], text[middle[index] : last[index]]
+        # tokenizers drops as many bytes as the prefix has, whatever they are.
+        rest = right.encode(errors="surrogatepass")[len(prefix.encode()) :]
+        return [left, right, left + rest.decode(errors="surrogateescape")]
+
+    if prefix:
+        merges[:, 2] = [ids_by_token.get(spelled(index)[2], -1) for index in range(len(merges))]
     for index, column in np.argwhere(merges < 0)[:1].tolist():
-        tokens = [quoted(text[start:end]) for start, end in zip(starts[index], ends[index], strict=True)]
+        tokens = list(map(quoted, spelled(index)))
         raise FormatError(
             f"{place(index)}: merging {tokens[0]} and {tokens[1]} needs the token {tokens[column]}, "
             "which is not in the vocabulary."

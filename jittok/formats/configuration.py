@@ -1,15 +1,21 @@
 """The files that transformers keeps beside a vocabulary, which name its special tokens and their roles."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from jittok.formats.files import label, read_bytes
+from jittok.formats.files import decode, label, read_bytes
 from jittok.formats.json_nodes import Node, parse
 from jittok.spec.tokenizer import AddedToken, Spec
 
-FILE_NAMES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "config.json")
+FILE_NAMES = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "config.json",
+    "specials.txt",
+)
 
 _ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
@@ -35,12 +41,18 @@ class Configuration:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._contents: dict[str, bytes] = {}
+
+    def contents(self, file_name: str) -> bytes:
+        """A file of the folder. It is read once, so a cache's key and a reader see the same bytes."""
+        if file_name not in self._contents:
+            path = self._folder / file_name
+            self._contents[file_name] = read_bytes(path) if path.is_file() and path.stat().st_size else b""
+        return self._contents[file_name]
 
     def _read(self, file_name: str, marker: bytes = b"") -> Node:
-        path = self._folder / file_name
-        if path.is_file() and path.stat().st_size and marker in (data := read_bytes(path)):
-            return parse(data, label(path))
-        return Node({}, label(path))
+        data, name = self.contents(file_name), label(self._folder / file_name)
+        return parse(data, name) if data and marker in data else Node({}, name)
 
     @cached_property
     def tokenizer(self) -> Node:
@@ -77,21 +89,45 @@ class Configuration:
                     nodes += [extra[key] for key in extra.value]
                 elif extra.value is not None:
                     nodes += extra.elements()
+        name = label(self._folder / "specials.txt")
+        nodes += [
+            Node(line.strip(), name) for line in decode(self.contents("specials.txt"), name).splitlines()
+        ]
         return [node for node in nodes if node.value is not None]
 
-    def _role_id(self, role: str, ids_by_token: Mapping[str, int]) -> int | None:
+    def role_token(self, role: str, default: str) -> str:
+        """The token that the files name for a role such as `"unk"`."""
+        nodes = (file[f"{role}_token"] for file in (self.tokenizer, self._special_tokens_map))
+        return next((added_token(node, 0).content for node in nodes if node.value is not None), default)
+
+    def added_tokens(self, ids_by_token: Mapping[str, int], usual: Iterable[str]) -> tuple[AddedToken, ...]:
+        """The added tokens of a vocabulary whose own file has none. The `usual` ones are special too."""
+        tokens = {token.content: token for token in self.listed_tokens() if token.content}
+        named = [added_token(node, 0, special=True) for node in self.special_tokens()]
+        for token in [*named, *(AddedToken(content, 0) for content in usual)]:
+            if token.content in tokens:
+                tokens[token.content] = replace(tokens[token.content], special=True)
+            elif token.content and token.content in ids_by_token:
+                tokens[token.content] = replace(token, id=ids_by_token[token.content], special=True)
+        return tuple(sorted(tokens.values(), key=lambda token: token.id))
+
+    def _role_id(self, role: str, ids_by_token: Mapping[str, int], own: int | None) -> int | None:
         """The id of `"bos"`, `"eos"` or `"pad"`, by the first file that mentions it, even as null."""
         for file in (self.tokenizer, self._special_tokens_map):
             if f"{role}_token" in file.to(dict):
                 node = file[f"{role}_token"]
                 return None if node.value is None else ids_by_token.get(added_token(node, 0).content)
+        if own is not None:
+            return own
         id_ = self._model[f"{role}_token_id"].value
         if isinstance(id_, list) and id_:  # a chat model stops at any of several tokens
             id_ = id_[0]
         return id_ if type(id_) is int and id_ in ids_by_token.values() else None
 
     def with_roles(self, spec: Spec, ids_by_token: Mapping[str, int]) -> Spec:
-        """`spec` with the roles that the files give. `ids_by_token` is its vocabulary."""
+        """`spec` with the roles that the files give, and otherwise its own. `ids_by_token` is its vocabulary."""
         every = {**ids_by_token, **{token.content: token.id for token in spec.added_tokens}}
-        bos, eos, pad = (self._role_id(role, every) for role in ("bos", "eos", "pad"))
+        bos, eos, pad = (
+            self._role_id(role, every, getattr(spec, f"{role}_id")) for role in ("bos", "eos", "pad")
+        )
         return replace(spec, bos_id=bos, eos_id=eos, pad_id=pad)

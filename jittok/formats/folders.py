@@ -4,7 +4,8 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from jittok.errors import InvalidValueError, MissingFileError
-from jittok.formats.vocab_merges import PAIRS
+
+PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
 
 CANDIDATES: tuple[tuple[str, ...], ...] = (
     ("tokenizer.json",),
@@ -12,11 +13,29 @@ CANDIDATES: tuple[tuple[str, ...], ...] = (
     ("*tokenizer.json",),
     *PAIRS,
     ("tokenizer.model",),
+    ("spiece.model",),
+    ("sentencepiece.bpe.model",),
     ("tiktoken.model",),
+    ("vocab.txt",),
+    ("tekken*.json",),
     ("*.tiktoken",),
     *((f"*{vocabulary}", f"*{merges}") for vocabulary, merges in PAIRS),
+    ("*.model",),
+    ("*.model.v*",),
+    ("rwkv_vocab*.txt",),
+    ("rwkv_vocab*.json",),
+    ("*vocab.txt",),
 )
 """The names of the files that make a tokenizer, best first. The first of each is the one to open."""
+
+
+def partner_names(file_name: str, side: int) -> list[str]:
+    """What the other file of a pair may be called: the vocabulary is side 0, and the merges side 1."""
+    return [
+        file_name.removesuffix(pair[1 - side]) + pair[side]
+        for pair in PAIRS
+        if file_name.endswith(pair[1 - side])
+    ] or [pair[side] for pair in PAIRS]
 
 
 def choose(file_names: Collection[str], where: str) -> list[str]:

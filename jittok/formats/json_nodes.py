@@ -1,6 +1,7 @@
 """JSON values that know where they came from, so that a wrong one is reported with its file and place."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -60,10 +61,10 @@ def is_encodable(text: str) -> bool:
     return True
 
 
-def parse(data: bytes, name: str) -> Node:
+def parse(data: bytes, name: str, parse_float: Callable[[str], float] = float) -> Node:
     text = decode(data, name)
     try:
-        return Node(json.loads(text), name)
+        return Node(json.loads(text, parse_float=parse_float), name)
     except json.JSONDecodeError as error:
         # A cut inside an escape or a keyword is reported a few characters before the end.
         rest = text[error.pos :].strip()

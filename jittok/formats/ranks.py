@@ -5,7 +5,7 @@ import hashlib
 import re
 import sys
 from binascii import a2b_base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -139,8 +139,12 @@ def _renamed(encoding: Encoding, configuration: Configuration) -> Encoding:
 
 
 def _vocabulary(fields: list[bytes], name: str) -> Vocabulary:
-    tokens = list(map(a2b_base64, fields[::2]))
-    ids = np.fromiter(map(int, fields[1::2]), np.int64, len(tokens))
+    return byte_vocabulary(list(map(a2b_base64, fields[::2])), map(int, fields[1::2]), name)
+
+
+def byte_vocabulary(tokens: list[bytes], their_ids: Iterable[int], name: str) -> Vocabulary:
+    """The vocabulary of tokens that are raw bytes, among which every single byte must be."""
+    ids = np.fromiter(their_ids, np.int64, len(tokens))
     if (ids[1:] < ids[:-1]).any():
         order = np.argsort(ids, kind="stable")
         tokens, ids = [tokens[row] for row in order.tolist()], ids[order]
@@ -149,7 +153,7 @@ def _vocabulary(fields: list[bytes], name: str) -> Vocabulary:
     offsets = np.concatenate([[0], np.cumsum(lengths)])
     if missing := set(range(256)).difference(data[offsets[:-1][lengths == 1]].tolist()):
         raise FormatError(
-            f"{name} has no token for the byte 0x{min(missing):02X}, and a rank file needs all 256. "
+            f"{name} has no token for the byte 0x{min(missing):02X}, and all 256 need one. "
             "It is truncated or incomplete."
         )
     return Vocabulary(*byte_alphabet.spell(data, offsets), ids)

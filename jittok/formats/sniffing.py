@@ -3,27 +3,33 @@
 import codecs
 from pathlib import Path
 
-from jittok.errors import FormatError, InvalidValueError, UnsupportedError
-from jittok.formats import native, ranks, vocab_merges
+from jittok.errors import FormatError, InvalidValueError
+from jittok.formats import native, ranks, rwkv, sentencepiece_model, tekken, vocab_merges, vocab_txt
 from jittok.formats.configuration import FILE_NAMES, Configuration
-from jittok.formats.files import label, quoted, read_bytes
+from jittok.formats.files import label, quoted
 from jittok.formats.json_nodes import parse
 from jittok.formats.ranks import Overrides
+from jittok.formats.tokenizer_json import floats
 from jittok.formats.tokenizer_json import reader as tokenizer_json
 from jittok.spec.tokenizer import Spec
 
-_FORMATS = "jittok reads tokenizer.json, tiktoken rank files, vocab.json with merges.txt, and .jittok."
+_FORMATS = (
+    "jittok reads tokenizer.json, SentencePiece models, tiktoken rank files, vocab.json with merges.txt, "
+    "vocab.txt, tekken JSON, RWKV vocabularies and .jittok."
+)
 _ARCHIVES = {b"\x1f\x8b": "gzip", b"\xfd7zXZ": "xz", b"PK\x03\x04": "zip", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
-def read_file(path: Path, overrides: Overrides) -> tuple[Spec, str | None]:
+def read(
+    path: Path, data: bytes, overrides: Overrides, configuration: Configuration
+) -> tuple[Spec, str | None]:
     """The file's Spec, and the name of its encoding if it is a known rank file."""
-    data, name = read_bytes(path), label(path)
+    name = label(path)
     # A first merge such as "a 1" is also a line of a rank file.
     is_merges = vocab_merges.recognises_merges(path, data)
     if ranks.recognises(data) and not (is_merges and b"= " not in data[:64]):
-        return ranks.read(data, name, overrides, Configuration(path.parent))
-    spec = vocab_merges.read_from_merges(path, data) if is_merges else _read_whole(path, data)
+        return ranks.read(data, name, overrides, configuration)
+    spec = (vocab_merges.read_from_merges if is_merges else _read_whole)(path, data, configuration)
     if overrides != Overrides():
         raise InvalidValueError(
             f"pattern= and special_tokens= are for rank files, and {name} is not one. Leave them out."
@@ -31,31 +37,39 @@ def read_file(path: Path, overrides: Overrides) -> tuple[Spec, str | None]:
     return spec, None
 
 
-def _read_whole(path: Path, data: bytes) -> Spec:
+def _read_whole(path: Path, data: bytes, configuration: Configuration) -> Spec:
     name = label(path)
     if data.startswith(native.MAGIC[:4]):
         return native.loads(data, name)
+    if sentencepiece_model.recognises(data):
+        return sentencepiece_model.read(data, name, configuration)
     head = data[: 1 << 12].removeprefix(codecs.BOM_UTF8).lstrip()
     if head.startswith(b"{"):
-        return _read_json(path, data)
-    if data[:1] == b"\n" and data[2:3] == b"\n" and b"\x15" in data[:64]:  # a protobuf list of scored pieces
-        raise UnsupportedError(f"{name} is a SentencePiece model, which is not supported. {_FORMATS}")
+        return _read_json(path, data, configuration)
     for magic, archive in _ARCHIVES.items():
         if data.startswith(magic):
             raise FormatError(f"{name} is compressed with {archive}. Unpack it first.")
     if head[:14].lower().startswith((b"<!doctype html", b"<html")):
         raise FormatError(f"{name} is a web page, not a tokenizer. Download the raw file.")
+    if rwkv.recognises_lines(data):
+        return rwkv.read_lines(data, name)
+    if vocab_txt.recognises(path, data):
+        return vocab_txt.read(data, name, configuration)
     raise FormatError(
         f"{name} is damaged or is not a tokenizer: it begins with {quoted(data[:24])}. {_FORMATS}"
     )
 
 
-def _read_json(path: Path, data: bytes) -> Spec:
-    root = parse(data, label(path))
+def _read_json(path: Path, data: bytes, configuration: Configuration) -> Spec:
+    root = parse(data, label(path), floats.parse)
     if tokenizer_json.recognises(root):
-        return tokenizer_json.read(root, Configuration(path.parent))
+        return tokenizer_json.read(root, configuration)
+    if tekken.recognises(root):
+        return tekken.read(root, configuration)
+    if rwkv.recognises_json(root):
+        return rwkv.read_json(root)
     if vocab_merges.recognises_vocabulary(path, root) and path.name not in FILE_NAMES:
-        return vocab_merges.read_from_vocabulary(path, root)
+        return vocab_merges.read_from_vocabulary(path, root, configuration)
     keys = ", ".join(map(quoted, list(root.value)[:5])) or "none"
     advice = "Pass its folder." if path.name in FILE_NAMES else _FORMATS
     raise FormatError(f"{root.file} is JSON, but not a tokenizer: its first keys are {keys}. {advice}")

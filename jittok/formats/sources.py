@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError, StorageError
 from jittok.formats import downloads, embedded, folders, hub, known_ranks, ranks, sniffing
-from jittok.formats.files import label, quoted
+from jittok.formats.configuration import FILE_NAMES, Configuration
+from jittok.formats.files import label, quoted, read_bytes
 from jittok.formats.ranks import Overrides
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
@@ -44,7 +45,7 @@ def read(
     path = Path(os.path.expanduser(text))
     is_local = source is not None and (not isinstance(source, str) or os.path.lexists(path))
     if not is_local and _REPOSITORY.fullmatch(text) and not text.endswith(_FILE_SUFFIXES):
-        return Loaded(sniffing.read_file(hub.fetch(text, revision), overrides)[0], text, False)
+        return Loaded(_read_file(hub.fetch(text, revision), overrides)[0], text, False)
     if not is_local and text not in KNOWN_NAMES:
         raise MissingFileError(
             f"{text!r} is not a file or folder, a known name ({', '.join(KNOWN_NAMES)}), or a Hugging Face "
@@ -54,7 +55,7 @@ def read(
         raise InvalidValueError(f"revision= is for a Hugging Face repository, and {text!r} is not one.")
     if not is_local:
         return Loaded(_read_name(text, overrides), text, overrides == Overrides())
-    spec, encoding_name = sniffing.read_file(_file_at(path), overrides)
+    spec, encoding_name = _read_file(_file_at(path), overrides)
     return Loaded(spec, encoding_name or path.absolute().name, False)
 
 
@@ -63,6 +64,10 @@ def read_known(name: str) -> Loaded:
     if name not in KNOWN_NAMES:
         raise MissingFileError(f"{name!r} is not a known name. They are {', '.join(KNOWN_NAMES)}.")
     return Loaded(_read_name(name, Overrides()), name, True)
+
+
+def _read_file(path: Path, overrides: Overrides) -> tuple[Spec, str | None]:
+    return sniffing.read(path, read_bytes(path), overrides, Configuration(path.parent))
 
 
 def _read_name(name: str, overrides: Overrides) -> Spec:
@@ -87,7 +92,14 @@ def _file_at(path: Path) -> Path:
         names = [entry.name for entry in path.iterdir() if not entry.is_dir()]
     except OSError as error:
         raise StorageError(f"{label(path)} cannot be read: {error.strerror}.") from error
-    return path / folders.choose(names, f"The folder {label(path)}")[0]
+    try:
+        return path / folders.choose(names, f"The folder {label(path)}")[0]
+    except MissingFileError:
+        # Failing a usual name, the only file that may be a vocabulary is told by its content.
+        others = [name for name in names if name.endswith(_FILE_SUFFIXES) and name not in FILE_NAMES]
+        if len(others) != 1 or others[0].startswith("."):
+            raise
+        return path / others[0]
 
 
 def _check_types(source: object, revision: object, pattern: object, special_tokens: object) -> None:

@@ -12,23 +12,26 @@ from numpy.typing import NDArray
 from jittok.errors import FormatError, MissingFileError
 from jittok.formats import bpe_tables
 from jittok.formats.checking import check
-from jittok.formats.configuration import Configuration, added_token
+from jittok.formats.configuration import Configuration
 from jittok.formats.files import decode, label, quoted, read_bytes
+from jittok.formats.folders import PAIRS, partner_names
 from jittok.formats.json_nodes import Node, parse
+from jittok.formats.known_ranks import QWEN_PATTERN
 from jittok.spec import byte_alphabet
 from jittok.spec.decoders import ByteLevelDecoder
 from jittok.spec.models import Bpe
-from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.spec.normalizers import Lowercase, Replace, UnicodeForm
+from jittok.spec.pre_tokenizers import ByteLevel, Pattern, Split
 from jittok.spec.tokenizer import AddedToken, Slot, Spec, Template
 
-PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
-
 _END_OF_TEXT = "<|endoftext|>"
+_START_OF_TEXT = "<|startoftext|>"
+_END_OF_WORD = "</w>"
 
 # The files do not say how to split text. These classes of transformers do it as GPT-2 does.
-_GPT2_CLASSES = re.compile(
-    r"(GPT2|Roberta|Bart|Longformer|LED|Mvp|Deberta|CodeGen|Whisper|Blenderbot|PreTrained)Tokenizer(Fast)?"
-)
+_GPT2_CLASSES = "GPT2|Roberta|Bart|Longformer|LED|Mvp|Deberta|CodeGen|Whisper|Blenderbot|PreTrained"
+_CLASSES = re.compile(f"({_GPT2_CLASSES}|GPTNeoX|Qwen2|CLIP)Tokenizer(Fast)?")
+_CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 
 
 def recognises_vocabulary(path: Path, root: Node) -> bool:
@@ -42,26 +45,23 @@ def recognises_merges(path: Path, data: bytes) -> bool:
     return head.startswith(b"#version") or (path.name.endswith(("merges.txt", ".bpe")) and b" " in head)
 
 
-def read_from_vocabulary(path: Path, root: Node) -> Spec:
-    partner = _partner(path, 1)
-    return _read(root, read_bytes(partner), label(partner), Configuration(path.parent))
+def read_from_vocabulary(path: Path, root: Node, configuration: Configuration) -> Spec:
+    return _read(root, *_partner(path, 1, configuration), configuration)
 
 
-def read_from_merges(path: Path, data: bytes) -> Spec:
-    partner = _partner(path, 0)
-    return _read(parse(read_bytes(partner), label(partner)), data, label(path), Configuration(path.parent))
+def read_from_merges(path: Path, data: bytes, configuration: Configuration) -> Spec:
+    return _read(parse(*_partner(path, 0, configuration)), data, label(path), configuration)
 
 
-def _partner(path: Path, side: int) -> Path:
-    """The other file of the pair: the vocabulary is side 0, and the merges side 1."""
-    names = [
-        path.name.removesuffix(pair[1 - side]) + pair[side]
-        for pair in PAIRS
-        if path.name.endswith(pair[1 - side])
-    ] or [pair[side] for pair in PAIRS]
+def _partner(path: Path, side: int, configuration: Configuration) -> tuple[bytes, str]:
+    """The contents and the label of the other file of the pair."""
+    names = partner_names(path.name, side)
     for name in names:
         if path.with_name(name).is_file():
-            return path.with_name(name)
+            # Of an empty file, `read_bytes` says that it is.
+            return configuration.contents(name) or read_bytes(path.with_name(name)), label(
+                path.with_name(name)
+            )
     holds, needs = ("a vocabulary", "merges") if side else ("merges", "vocabulary")
     raise MissingFileError(
         f"{label(path)} holds only {holds}. Put its {needs} beside it, as {' or '.join(map(repr, names))}."
@@ -72,20 +72,57 @@ def _read(root: Node, merges_data: bytes, merges_name: str, configuration: Confi
     vocabulary = bpe_tables.read_vocabulary(root)
     ids_by_token: dict[str, int] = root.value
     merges = _merges(decode(merges_data, merges_name), merges_name, ids_by_token)
-    _check_is_byte_level(root, merges, configuration)
+    family = _family(root, configuration)
+    _check_is_byte_level(root, merges)
+    usual = [_START_OF_TEXT, _END_OF_TEXT] if family == "CLIP" else [_END_OF_TEXT]
+    adds_space = configuration.tokenizer["add_prefix_space"].to(bool, False)
     spec = Spec(
         vocabulary,
         Bpe(merges),
-        pre_tokenizers=(
-            ByteLevel(add_prefix_space=configuration.tokenizer["add_prefix_space"].to(bool, False)),
-        ),
-        added_tokens=_added_tokens(ids_by_token, configuration),
+        pre_tokenizers=(ByteLevel(adds_space),),
+        added_tokens=configuration.added_tokens(ids_by_token, usual),
         decoders=(ByteLevelDecoder(),),
     )
+    if family == "CLIP":
+        spec = _as_clip(spec, merges, ids_by_token)
+    elif family == "GPTNeoX":
+        spec = replace(spec, normalizers=(UnicodeForm("NFC"),))
+    elif family == "Qwen2":
+        splits = (Split(Pattern(QWEN_PATTERN, "oniguruma")), ByteLevel(adds_space, use_regex=False))
+        spec = replace(spec, normalizers=(UnicodeForm("NFC"),), pre_tokenizers=splits)
     spec = _with_roles(spec, ids_by_token, configuration)
     check(spec, root.file)
     _check_is_complete(spec, merges, ids_by_token, merges_name)
     return spec
+
+
+def _family(root: Node, configuration: Configuration) -> str:
+    """Other tokenizers use the same two file names, and would silently get wrong ids here."""
+    marks_words = sum(token.endswith(_END_OF_WORD) for token in root.value) > len(root.value) // 10
+    is_clip = marks_words and _START_OF_TEXT in root.value and _END_OF_TEXT in root.value
+    class_name = configuration.tokenizer["tokenizer_class"]
+    match = _CLASSES.fullmatch(class_name.to(str, "CLIPTokenizer" if is_clip else "GPT2Tokenizer"))
+    if not match:
+        raise class_name.unsupported(f"{quoted(class_name.value)} from a pair of files; load tokenizer.json")
+    if marks_words and not (is_clip and match[1] == "CLIP"):
+        raise root.unsupported("a vocabulary with the end-of-word suffix '</w>' that is not CLIP's")
+    if match[1] == "CLIP" and not is_clip:
+        raise root.damaged(f"CLIP's vocabulary needs {_START_OF_TEXT}, {_END_OF_TEXT} and the suffix '</w>'")
+    return match[1]
+
+
+def _as_clip(spec: Spec, merges: NDArray[np.int32], ids_by_token: dict[str, int]) -> Spec:
+    start, end = ids_by_token[_START_OF_TEXT], ids_by_token[_END_OF_TEXT]
+    single = (Slot(start), Slot("A"), Slot(end))
+    return replace(
+        spec,
+        model=Bpe(merges, unk_id=end, end_of_word_suffix=_END_OF_WORD),
+        normalizers=(UnicodeForm("NFC"), Replace(Pattern(r"\s+", "oniguruma"), " "), Lowercase()),
+        pre_tokenizers=(Split(Pattern(_CLIP_PATTERN, "oniguruma"), "removed", invert=True), ByteLevel()),
+        template=Template(single, (*single, Slot(end), Slot("B"), Slot(end))),
+        bos_id=start,
+        eos_id=end,
+    )
 
 
 def _merges(text: str, name: str, ids_by_token: dict[str, int]) -> NDArray[np.int32]:
@@ -101,13 +138,7 @@ def _merges(text: str, name: str, ids_by_token: dict[str, int]) -> NDArray[np.in
     return bpe_tables.read_merges(bpe_tables.split_merges(list(lines.values()), place), ids_by_token, place)
 
 
-def _check_is_byte_level(root: Node, merges: NDArray[np.int32], configuration: Configuration) -> None:
-    """Other tokenizers use the same two file names, and would silently get wrong ids here."""
-    class_name = configuration.tokenizer["tokenizer_class"]
-    if not _GPT2_CLASSES.fullmatch(class_name.to(str, "GPT2Tokenizer")):
-        raise class_name.unsupported(f"{quoted(class_name.value)} from a pair of files; load tokenizer.json")
-    if sum(token.endswith("</w>") for token in root.value) > len(root.value) // 10:
-        raise root.unsupported("a vocabulary with the end-of-word suffix '</w>'")
+def _check_is_byte_level(root: Node, merges: NDArray[np.int32]) -> None:
     alphabet = set(map(chr, byte_alphabet.CODE_POINTS))
     merged_ids = set(merges[:, 2].tolist())
     for token, id_ in root.value.items():
@@ -128,17 +159,6 @@ def _check_is_complete(
                 f"{name} looks truncated: none of its {len(merges)} merges makes {quoted(token)}, id {id_} "
                 "of the vocabulary. Download or copy both files again."
             )
-
-
-def _added_tokens(ids_by_token: dict[str, int], configuration: Configuration) -> tuple[AddedToken, ...]:
-    tokens = {token.content: token for token in configuration.listed_tokens() if token.content}
-    named = [added_token(node, 0, special=True) for node in configuration.special_tokens()]
-    for token in [*named, AddedToken(_END_OF_TEXT, 0)]:
-        if token.content in tokens:
-            tokens[token.content] = replace(tokens[token.content], special=True)
-        elif token.content and token.content in ids_by_token:
-            tokens[token.content] = replace(token, id=ids_by_token[token.content], special=True)
-    return tuple(sorted(tokens.values(), key=lambda token: token.id))
 
 
 def _with_roles(spec: Spec, ids_by_token: dict[str, int], configuration: Configuration) -> Spec:

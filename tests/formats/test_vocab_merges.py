@@ -4,7 +4,7 @@ import pytest
 
 from jittok.errors import FormatError, MissingFileError, UnsupportedError
 from jittok.formats import sources
-from jittok.formats.vocab_merges import PAIRS
+from jittok.formats.folders import PAIRS
 from tests.formats.samples import (
     MERGES,
     RESAVED,

@@ -4,12 +4,15 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from jittok.formats import bpe_tables
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
 from jittok.formats.token_lookup import offsets_of
+from jittok.formats.tokenizer_json.components import read_count
 from jittok.spec import byte_alphabet
-from jittok.spec.models import Bpe, Model
+from jittok.spec.models import Bpe, Model, Unigram, WordLevel, WordPiece
 from jittok.spec.vocabulary import Vocabulary
 
 
@@ -19,8 +22,11 @@ class ModelParts(NamedTuple):
     ids_by_token: dict[str, int]
 
 
-def read(node: Node) -> ModelParts:
+def read(node: Node, sees_bytes: bool) -> ModelParts:
+    """`sees_bytes` is whether the text reaches the model spelled in the byte alphabet."""
     kind = node["type"].to(str, "") or _implied_type(node)
+    if kind == "BPE":
+        return _bpe(node, sees_bytes)
     if kind not in _READERS:
         raise node.unsupported(f"the model {quoted(kind)}")
     return _READERS[kind](node)
@@ -35,19 +41,59 @@ def _implied_type(node: Node) -> str:
     return "Unigram" if isinstance(node["vocab"].value, list) else "WordLevel"
 
 
-def _bpe(node: Node) -> ModelParts:
-    for option in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"):
-        if node[option].value not in (None, "", 0):
-            raise node.unsupported(f"BPE with {option} {quoted(node[option].value)}")
+def _bpe(node: Node, sees_bytes: bool) -> ModelParts:
+    if node["dropout"].value not in (None, 0):
+        raise node.unsupported(f"BPE with dropout {quoted(node['dropout'].value)}")
     vocabulary = bpe_tables.read_vocabulary(node["vocab"])
     ids_by_token = node["vocab"].value
-    if not all(chr(code_point) in ids_by_token for code_point in byte_alphabet.CODE_POINTS):
-        for option in ("byte_fallback", "unk_token"):  # neither can take effect if every byte has a token
-            if node[option].value not in (None, False):
-                raise node.unsupported(f"BPE with {option} {quoted(node[option].value)}")
+    prefix, suffix = node["continuing_subword_prefix"].to(str, ""), node["end_of_word_suffix"].to(str, "")
     halves, place = _merge_halves(node["merges"])
-    merges = bpe_tables.read_merges(halves, ids_by_token, place)
-    return ModelParts(Bpe(merges, node["ignore_merges"].to(bool, False)), vocabulary, ids_by_token)
+    merges = bpe_tables.read_merges(halves, ids_by_token, place, prefix)
+    ignore_merges = node["ignore_merges"].to(bool, False)
+    has_alphabet = all(chr(code_point) in ids_by_token for code_point in byte_alphabet.CODE_POINTS)
+    if sees_bytes and has_alphabet and not (prefix or suffix):  # nothing can be unknown
+        return ModelParts(Bpe(merges, ignore_merges), vocabulary, ids_by_token)
+
+    unk, byte_fallback = node["unk_token"], node["byte_fallback"].to(bool, False)
+    unk_id = None if unk.value is None else ids_by_token.get(unk.to(str))
+    falls_back = byte_fallback and all(f"<0x{byte:02X}>" in ids_by_token for byte in range(256))
+    if unk.value is not None and unk_id is None and not falls_back:
+        raise unk.damaged(f"the unknown token {quoted(unk.value)} is not in the vocabulary")
+    fuse_unk = node["fuse_unk"].to(bool, False)
+    model = Bpe(merges, ignore_merges, unk_id, fuse_unk, byte_fallback, prefix, suffix)
+    return ModelParts(model, vocabulary, ids_by_token)
+
+
+def _word_piece(node: Node) -> ModelParts:
+    vocabulary, ids_by_token = bpe_tables.read_vocabulary(node["vocab"]), node["vocab"].value
+    model = WordPiece(
+        ids_by_token.get(node["unk_token"].to(str)),
+        node["continuing_subword_prefix"].to(str),
+        read_count(node["max_input_chars_per_word"]),
+    )
+    return ModelParts(model, vocabulary, ids_by_token)
+
+
+def _word_level(node: Node) -> ModelParts:
+    vocabulary, ids_by_token = bpe_tables.read_vocabulary(node["vocab"]), node["vocab"].value
+    return ModelParts(WordLevel(ids_by_token.get(node["unk_token"].to(str))), vocabulary, ids_by_token)
+
+
+def _unigram(node: Node) -> ModelParts:
+    entries = node["vocab"]
+    ids_by_token: dict[str, int] = {}
+    for id_, entry in enumerate(entries.to(list)):
+        match entry:
+            case [str(token), float(score) | int(score)] if type(score) is not bool and abs(score) < 1e308:
+                if (first := ids_by_token.setdefault(token, id_)) != id_:
+                    raise entries.at(id_).damaged(f"ids {first} and {id_} are both {quoted(token)}")
+            case _:
+                raise entries.at(id_).damaged(f"expected a token and a finite score, found {quoted(entry)}")
+    vocabulary = bpe_tables.read_vocabulary(Node(ids_by_token, entries.file, entries.place))
+    scores = np.array([score for _, score in entries.value], np.float64)
+    unk_id = None if node["unk_id"].value is None else node["unk_id"].to(int)
+    model = Unigram(scores, unk_id, node["byte_fallback"].to(bool, False))
+    return ModelParts(model, vocabulary, ids_by_token)
 
 
 def _merge_halves(node: Node) -> tuple[bpe_tables.Halves, bpe_tables.Place]:
@@ -78,4 +124,8 @@ def _is_merge(merge: object, as_string: bool) -> bool:
     return type(merge) is str if as_string else type(merge) is list and list(map(type, merge)) == [str, str]
 
 
-_READERS: dict[str, Callable[[Node], ModelParts]] = {"BPE": _bpe}
+_READERS: dict[str, Callable[[Node], ModelParts]] = {
+    "Unigram": _unigram,
+    "WordLevel": _word_level,
+    "WordPiece": _word_piece,
+}

@@ -11,7 +11,7 @@ from jittok.spec.tokenizer import Slot, Template, Trim
 
 
 def read(node: Node) -> Template:
-    steps = read_steps(node, "processors", _READERS)
+    steps = read_steps(node, "processors", _READERS, _IMPLIED)
     framing = [step for step in steps if replace(step, trims=()) != Template()]
     if len(framing) > 1:
         raise node.unsupported("a sequence in which more than one post-processor adds tokens")
@@ -29,9 +29,13 @@ def _token_slot(node: Node) -> Slot:
     return Slot(node.at(1).to(int))
 
 
-def _roberta(node: Node) -> Template:
+def _bert_or_roberta(node: Node) -> Template:
+    """tokenizers tells these two apart by their fields, whatever their type says."""
     cls, sep = _token_slot(node["cls"]), _token_slot(node["sep"])
-    return Template((cls, Slot("A"), sep), (cls, Slot("A"), sep, sep, Slot("B"), sep), _trims(node))
+    single = (cls, Slot("A"), sep)
+    if node["trim_offsets"].value is None or node["add_prefix_space"].value is None:
+        return Template(single, (*single, Slot("B", 1), replace(sep, type_id=1)))
+    return Template(single, (*single, sep, Slot("B"), sep), _trims(node))
 
 
 def _slots(pieces: Node, special_tokens: Node) -> tuple[Slot, ...]:
@@ -57,6 +61,8 @@ def _template(node: Node) -> Template:
 
 _READERS: dict[str, Callable[[Node], Template]] = {
     "ByteLevel": lambda node: Template(trims=_trims(node)),
-    "RobertaProcessing": _roberta,
+    "BertProcessing": _bert_or_roberta,
+    "RobertaProcessing": _bert_or_roberta,
     "TemplateProcessing": _template,
 }
+_IMPLIED = {"cls": "BertProcessing", "single": "TemplateProcessing"}

@@ -6,9 +6,8 @@ from jittok.formats.checking import check
 from jittok.formats.configuration import Configuration, added_token
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
-from jittok.formats.tokenizer_json import decoders, models, post_processors, pre_tokenizers
-from jittok.formats.tokenizer_json.components import read_steps
-from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.formats.tokenizer_json import decoders, models, normalizers, post_processors, pre_tokenizers
+from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
 from jittok.spec.tokenizer import AddedToken, Spec
 
 
@@ -20,18 +19,18 @@ def read(root: Node, configuration: Configuration | None = None) -> Spec:
     """The file's Spec. Its padding and truncation are left out, as they never change `encode`."""
     if root["version"].to(str, "1.0") != "1.0":
         raise root["version"].unsupported(f"version {quoted(root['version'].value)} of tokenizer.json")
-    model, vocabulary, ids_by_token = models.read(root["model"])
-    read_steps(root["normalizer"], "normalizers", {})  # only an empty sequence passes
+    splits = pre_tokenizers.read(root["pre_tokenizer"])
+    rewrites = [type(step) for step in splits if isinstance(step, ByteLevel | Metaspace)]
+    model, vocabulary, ids_by_token = models.read(root["model"], sees_bytes=rewrites[-1:] == [ByteLevel])
     spec = Spec(
         vocabulary,
         model,
-        pre_tokenizers=pre_tokenizers.read(root["pre_tokenizer"]),
+        normalizers=normalizers.read(root["normalizer"]),
+        pre_tokenizers=splits,
         added_tokens=_added_tokens(root["added_tokens"], ids_by_token),
         template=post_processors.read(root["post_processor"]),
         decoders=decoders.read(root["decoder"]),
     )
-    if not any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers):
-        raise root["pre_tokenizer"].unsupported("character-level BPE, which has no ByteLevel pre-tokenizer")
     return check(configuration.with_roles(spec, ids_by_token) if configuration else spec, root.file)
 
 
