@@ -13,6 +13,7 @@ from jittok.kernels.cuts import CutTable, cut_parts
 from jittok.kernels.encode import Output, encode_parts
 from jittok.kernels.jit import I64
 from jittok.kernels.parts import FIRST, LAST, NOT_UTF8, PART_WORDS, write_block
+from jittok.kernels.unknown import NO_UNKNOWN_TOKEN
 from jittok.pipeline.buffers import CAPACITY
 from jittok.pipeline.growing import GrowingArray
 from jittok.pipeline.inputs import Group
@@ -99,6 +100,11 @@ def run_task(workspace: Workspace, options: Options, task: Task, results: Result
             return
         if status == NOT_UTF8:
             raise not_utf8(task.group, *cursor.tolist())
+        if status == NO_UNKNOWN_TOKEN:
+            raise InvalidValueError(
+                f"A text from row {_place_of(task.group, part)[0]} on holds something that has no token, and "
+                "the vocabulary has no unknown token. Add one to the tokenizer, or filter the text."
+            )
         if status == FULL:
             program = workspace.program(options.front, larger_capacity(task, part, program.text.capacity))
         else:

@@ -1,0 +1,52 @@
+"""The stages for models that only look tokens up: whole words, WordPiece and the longest match."""
+
+import numpy as np
+
+from jittok.kernels.block import Pieces, Text, Tokens
+from jittok.kernels.greedy import GreedyTables, match_greedily
+from jittok.kernels.words import SPACE_MARK, WordTables, look_up_words
+from jittok.pipeline.joins import are_joined, settled
+from jittok.pipeline.stage import Cuts, Step
+from jittok.tables.greedy import LongestMatchTables
+
+
+class Words:
+    def __init__(self, tables: WordTables) -> None:
+        self._tables = tables
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return look_up_words.bind(self._tables, text, pieces, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        never_fuses = bool(self._tables.byte_ids.min() >= 0)
+        return settled(cuts, (cuts.right == SPACE_MARK) & (self._tables.splits and never_fuses))
+
+
+class WordPieces:
+    def __init__(self, tables: GreedyTables) -> None:
+        self._tables = tables
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return match_greedily.bind(self._tables, text, pieces, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        return cuts
+
+
+class LongestMatches:
+    def __init__(self, tables: LongestMatchTables) -> None:
+        self._tables = tables
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return match_greedily.bind(self._tables.greedy, text, pieces, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        left, right = cuts.left, cuts.right
+        last_bytes = np.where(left < 0x80, left, 0x80 | left & 0x3F)
+        first_bytes = np.select(
+            [right < 0x80, right < 0x800, right < 0x10000],
+            [right, 0xC0 | right >> 6, 0xE0 | right >> 12],
+            0xF0 | right >> 18,
+        )
+        bytes_apart = self._tables.joined_bytes.take(last_bytes << 8 | first_bytes) == 0
+        return settled(cuts, bytes_apart & ~are_joined(self._tables.joined, cuts))
