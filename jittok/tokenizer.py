@@ -15,7 +15,7 @@ from jittok.formats.sources import Loaded
 from jittok.pipeline import inputs, probes
 from jittok.pipeline.decoder import Decoder
 from jittok.pipeline.encoder import CacheInfo, Encoder
-from jittok.pipeline.ids import checked_id, flat_ids, id_rows
+from jittok.pipeline.ids import checked_id
 from jittok.pipeline.lexicon import Lexicon
 from jittok.pipeline.plan import Plan
 from jittok.pipeline.tasks import Options, Results
@@ -40,7 +40,7 @@ class Tokenizer:
         self._loaded = loaded
         self._spec = loaded.spec
         plan = Plan(loaded.spec)
-        self._decoder = Decoder(loaded.spec, plan.store)
+        self._decoder = Decoder(loaded.spec, plan.store, dict)
         self._lexicon = Lexicon(loaded.spec)
         self._use(Encoder(plan))
         self._short_decoders: list[Callable[[object], Any] | None] = [None, None]
@@ -147,18 +147,16 @@ class Tokenizer:
             text: str | None = short(ids)
             if text is not None:
                 return text
-        flat = flat_ids(ids, self.vocab_size)
-        return self._decoder.to_texts(flat, np.array([0, len(flat)], np.int64), skip_special_tokens, errors)[
-            0
-        ]
+        return self._decoder.to_text(ids, skip_special_tokens, errors)
 
     def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
-        return self._decoder.to_bytes(flat_ids(ids, self.vocab_size), skip_special_tokens)
+        """The bytes of the text, with any broken UTF-8 left as it is."""
+        return self._decoder.to_bytes(ids, skip_special_tokens)
 
     def decode_batch(
         self, rows: TokenBatch | Iterable[Ids], *, skip_special_tokens: bool = False, errors: str = "replace"
     ) -> list[str]:
-        return self._decoder.to_texts(*id_rows(rows, self.vocab_size), skip_special_tokens, errors)
+        return self._decoder.to_texts(rows, skip_special_tokens, errors)
 
     @property
     def vocab_size(self) -> int:
@@ -190,7 +188,12 @@ class Tokenizer:
         return self._lexicon.id_to_token(id)
 
     def token_bytes(self, id: int) -> bytes:  # noqa: A002
-        return self.decode_bytes([checked_id(id)])
+        """What a token adds in the middle of a text.
+
+        >>> jittok.load().token_bytes(995)
+        b' world'
+        """
+        return self._decoder.token_bytes(checked_id(id))
 
     def get_vocab(self) -> dict[str, int]:
         """Every spelling with its id, added tokens included."""
@@ -209,6 +212,13 @@ class Tokenizer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._packed,)
+
+    def __copy__(self) -> "Tokenizer":
+        return self
+
+    def __deepcopy__(self, memo: object) -> "Tokenizer":
+        """It never changes, and a copy by way of a pickle would load and compile everything again."""
+        return self
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self._loaded.name!r} with {self.vocab_size:,} ids>"

@@ -1,95 +1,114 @@
-"""Ids to bytes, through a table of each token's bytes."""
+"""Ids to bytes in one pass, through a table of each token's bytes.
+
+All that a text in progress needs is in its cursor and in the unsettled end of its target, so its ids may
+come in blocks of any size, down to one at a time.
+"""
 
 from typing import NamedTuple
 
-from jittok.kernels.jit import I64, U8, U32, gil_kernel, helper, kernel
-from jittok.kernels.jit.cpython import (
-    Objects,
-    PyErr_Clear,
-    PyList_GetItem,
-    PyList_Size,
-    PyLong_AsLongLong,
-    PyUnicode_DecodeUTF8,
-    new_reference,
-    type_of,
-)
-from jittok.kernels.jit.frames import Argument
-from jittok.kernels.jit.primitives import address_of, copy, rarely
+from jittok.kernels.byte_runs import KEEP_BROKEN, REPLACE_BYTES, close_run
+from jittok.kernels.jit import I64, U8, U32, helper, kernel
+from jittok.kernels.jit.primitives import copy, load_word, rarely
 
-WIDE_COPY = 16
-"""Bytes copied for every token, whatever its length. Both buffers have this much padding."""
-NO_TOKEN = -1
+ENTRY = 16
+"""The bytes of an entry, of which the last is its tag. A tag below `OUTLINED` is the number of bytes that
+the entry holds itself. All 16 are copied, whatever that number."""
+NO_TOKEN = 0
+OUTLINED = 0x10
+"""The entry starts with `start << 32 | length` of its bytes in `data`, and its tag may have these flags."""
+IS_BYTE, IS_SPECIAL, STAYS_FIRST = 0x20, 0x40, 0x80
+"""Part of a run of byte tokens; left out when skipping; leaves the next token to be the first."""
+
+INDEX, END, ENDS_TEXT, START, SETTLED, SIZE, RUN, LAST_ID, BEGUN, STRIPPED, CURSOR_SIZE = range(11)
+"""A cursor starts as zeros. The caller asks for `ids[INDEX:END]`, and gets `target[START:SETTLED]`. The bytes
+from there to `SIZE` depend on what follows: an open run of `RUN` byte tokens, or the tail of `LAST_ID`."""
+
+DONE, FULL, UNKNOWN_ID = range(3)
 
 
 class ByteTable(NamedTuple):
-    places: I64
-    """For each id, `start << 32 | length` of its bytes in `data`, or `NO_TOKEN`."""
+    size: int
+    """The number of ids."""
+    entries: U8
+    """One for each id in the middle of a text. If a first token differs, as many again follow."""
     data: U8
+    tails: U8
+    """The number of bytes that each id loses as the last token. Empty if none loses any."""
+    repair: int
+    """How the reference replaces the broken UTF-8 of byte tokens."""
+    strip_byte: int
+    strip_count: int
+    """Up to this many of `strip_byte` are dropped from the start of the text."""
 
 
 @kernel
-def decoded_size(table: ByteTable, ids: U32) -> int:
-    """The number of bytes that the ids stand for, or `~index` of the first id that has no token."""
-    size = 0
-    for index in range(len(ids)):
-        place = table.places[ids[index]] if ids[index] < len(table.places) else NO_TOKEN
-        if rarely(place == NO_TOKEN):
-            return ~index
-        size += place & 0xFFFFFFFF
-    return size
+def write_tokens(table: ByteTable, skips: bool, repairs: bool, ids: U32, cursor: I64, target: U8) -> int:
+    """Each id is read once and checked as it is read, so the caller's array may change meanwhile."""
+    index, end, at, run = cursor[INDEX], cursor[END], cursor[SIZE], cursor[RUN]
+    last_id, begun = cursor[LAST_ID], cursor[BEGUN]
+    repair = table.repair if repairs else KEEP_BROKEN
+    status = DONE
+    while index < end:
+        if begun and run == 0:
+            index, at, last_id = _write_inline(table, ids, index, end, target, at, last_id)
+            if index == end:
+                break
+        token_id = ids[index]
+        entry = token_id * ENTRY if begun else len(table.entries) - (table.size - token_id) * ENTRY
+        tag = table.entries[entry + ENTRY - 1] if token_id < table.size else NO_TOKEN
+        place = load_word(table.entries, entry) if tag >= OUTLINED else tag
+        length = place & 0xFFFFFFFF
+        # A run may triple when it is closed, and that room is always kept free.
+        if rarely(tag == NO_TOKEN or at + 2 * run + length + ENTRY > len(target)):
+            status = UNKNOWN_ID if tag == NO_TOKEN else FULL
+            break
+        index += 1
+        skipped = skips and tag & IS_SPECIAL != 0
+        # tokenizers drops a skipped token before it looks for runs, and sentencepiece after.
+        if rarely(run > 0) and (repair == REPLACE_BYTES if skipped else tag & IS_BYTE == 0):
+            at, run = close_run(target, at - run, at, repair), 0
+        if skipped:
+            continue
+        if tag < OUTLINED:
+            copy(target, at, table.entries, entry, ENTRY)
+        else:
+            copy(target, at, table.data, place >> 32, length)
+        at += length
+        run += tag & IS_BYTE != 0 and repair != KEEP_BROKEN
+        last_id = token_id
+        begun |= tag & STAYS_FIRST == 0
 
-
-@kernel
-def decode_rows(table: ByteTable, ids: U32, offsets: I64, target: U8, byte_offsets: I64) -> int:
-    at = byte_offsets[0] = 0
-    for row in range(len(offsets) - 1):
-        for index in range(offsets[row], offsets[row + 1]):
-            at = _put_token(table, table.places[ids[index]], target, at)
-        byte_offsets[row + 1] = at
-    return at
+    if rarely(run > 0) and status == DONE and cursor[ENDS_TEXT]:
+        at, run = close_run(target, at - run, at, repair), 0
+    cursor[INDEX], cursor[SIZE], cursor[RUN], cursor[LAST_ID], cursor[BEGUN] = index, at, run, last_id, begun
+    cursor[SETTLED] = at - run - (table.tails[last_id] if begun and len(table.tails) else 0)
+    _strip_start(table, cursor, target)
+    return status
 
 
 @helper
-def _put_token(table: ByteTable, place: int, target: U8, at: int) -> int:
-    length = place & 0xFFFFFFFF
-    copy(target, at, table.data, place >> 32, WIDE_COPY)
-    if rarely(length > WIDE_COPY):
-        copy(target, at, table.data, place >> 32, length)
-    return at + length
+def _write_inline(
+    table: ByteTable, ids: U32, index: int, end: int, target: U8, at: int, last_id: int
+) -> tuple[int, int, int]:
+    """Write tokens for as long as they are held in their entries and surely fit."""
+    end = min(end, index + (len(target) - at) // ENTRY)
+    while index < end:
+        token_id = ids[index]
+        if rarely(token_id >= table.size):
+            break
+        length = table.entries[token_id * ENTRY + ENTRY - 1]
+        if rarely(not NO_TOKEN < length < OUTLINED):
+            break
+        copy(target, at, table.entries, token_id * ENTRY, ENTRY)
+        index, at, last_id = index + 1, at + length, token_id
+    return index, at, last_id
 
 
 @helper
-def _id_in_list(items: int, index: int, objects: Objects) -> int:
-    """An item of a list if it is a plain `int` that fits 64 bits, and otherwise -1."""
-    item = PyList_GetItem(items, index)
-    value = PyLong_AsLongLong(item) if type_of(item) == objects.int_type else -1
-    if rarely(value == -1):
-        PyErr_Clear()
-    return value
-
-
-@gil_kernel
-def ids_from_list(items: int, objects: Objects, ids: U32) -> int:
-    """Copy a list of `len(ids)` plain integers. Return 0 if it holds anything else."""
-    if PyList_Size(items) != len(ids):
-        return 0
-    for index in range(len(ids)):
-        ids[index] = value = _id_in_list(items, index, objects)
-        if value >> 32:
-            return 0
-    return 1
-
-
-@gil_kernel
-def decode_short(table: ByteTable, scratch: U8, errors: U8, objects: Objects, items: Argument) -> int:
-    """The text of a short list of ids, or None for anything that needs the general path."""
-    if type_of(items) != objects.list_type:
-        return new_reference(objects.none)
-    at = 0
-    for index in range(PyList_Size(items)):
-        token_id = _id_in_list(items, index, objects)
-        place = table.places[token_id] if 0 <= token_id < len(table.places) else NO_TOKEN
-        if place == NO_TOKEN or at + (place & 0xFFFFFFFF) + WIDE_COPY > len(scratch):
-            return new_reference(objects.none)
-        at = _put_token(table, place, scratch, at)
-    return PyUnicode_DecodeUTF8(address_of(scratch), at, address_of(errors))
+def _strip_start(table: ByteTable, cursor: I64, target: U8) -> None:
+    while cursor[STRIPPED] < table.strip_count and cursor[START] < cursor[SETTLED]:
+        if target[cursor[START]] == table.strip_byte:
+            cursor[START] += 1
+            cursor[STRIPPED] += 1
+        else:
+            cursor[STRIPPED] = table.strip_count

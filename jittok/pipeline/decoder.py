@@ -1,7 +1,8 @@
-"""Turn ids back into bytes and text."""
+"""Turn ids back into bytes and text, by the quickest path that the ids and the decoders allow."""
 
 import codecs
-from collections.abc import Callable
+import io
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -9,76 +10,150 @@ from typing import Any
 import numpy as np
 
 from jittok.errors import InvalidValueError, UndecodableError
-from jittok.kernels.decode import WIDE_COPY, ByteTable, decode_rows, decode_short, decoded_size
-from jittok.kernels.jit import I64, U32, cpython
-from jittok.pipeline.ids import unknown_id
+from jittok.kernels.decode import CURSOR_SIZE, ENTRY, NO_TOKEN, OUTLINED, ByteTable, write_tokens
+from jittok.kernels.decode_objects import Writer, decode_rows, decode_short
+from jittok.kernels.jit import I64, U8, U32, cpython
+from jittok.pipeline.byte_stream import TARGET_BYTES, ByteStream
+from jittok.pipeline.growing import GrowingArray
+from jittok.pipeline.ids import IDS_AT_ONCE, id_blocks, id_rows, unknown_id
+from jittok.pipeline.stepwise_decoder import StepwiseDecoder
 from jittok.spec.tokenizer import Spec
-from jittok.tables.decoding import byte_table, without_special_tokens
+from jittok.tables.decoder_tokens import Tokens, decoder_tokens
+from jittok.tables.decoding import byte_table, vocab_size
 from jittok.tables.store import TableStore
 
-_SHORT_BYTES = 1 << 16
-_IDS_AT_ONCE = 1 << 18
-"""Rows are decoded in groups of about this many ids, which keeps their bytes in the processor's cache."""
+ShortDecoder = Callable[[object], Any]
+"""From a list of ids to its text, or to None if it needs the general path."""
+
+_SHORT_IDS = 1 << 14
+_IDS_WORTH_A_LIST = 1 << 10
+"""Up to here, making a list of an array or a tuple costs less than binding a kernel to it."""
 
 
 class Decoder:
-    def __init__(self, spec: Spec, store: TableStore) -> None:
-        self._spec = spec
-        self._store = store
-        self._lead = int(spec.decoders is None)  # The space before a first token.
+    def __init__(
+        self, spec: Spec, store: TableStore, added_spellings: Callable[[], Mapping[int, str]]
+    ) -> None:
+        self._spec, self._store, self._added_spellings = spec, store, added_spellings
+        self._size = vocab_size(spec)
+        self._short_decoders: dict[bool, ShortDecoder] = {}
 
-    def short_decoder(self, skip_special_tokens: bool) -> Callable[[object], Any]:
-        """A built-in function from a list of ids to its text, or to None if it needs the general path."""
-        if self._lead:
+    def short_decoder(self, skips: bool) -> ShortDecoder:
+        """A built-in function. It never lets go of the GIL, so all threads can share its buffers."""
+        if not self.table.size:
             return lambda _: None
-        scratch, errors = np.empty(_SHORT_BYTES, np.uint8), np.frombuffer(b"replace\0", np.uint8)
-        table = self._table(skip_special_tokens)
-        return cpython.builtin(
-            decode_short.bind(table, scratch, errors, cpython.objects(), cpython.NO_ARGUMENT)
-        )
+        if (skips := bool(skips)) not in self._short_decoders:
+            ids = np.empty(_SHORT_IDS, np.uint32)
+            writer = self._writer(ids, skips, "replace")
+            step = decode_short.bind(writer, ids, cpython.objects(), cpython.NO_ARGUMENT)
+            self._short_decoders[skips] = cpython.builtin(step)
+        return self._short_decoders[skips]
 
-    def to_bytes(self, ids: U32, skip_special_tokens: bool) -> bytes:
-        return bytes(self._rows(ids, np.array([0, len(ids)], np.int64), skip_special_tokens)[0])
+    def to_bytes(self, ids: Any, skips: bool) -> bytes:
+        output = io.BytesIO()  # It grows in place, and hands over its own buffer.
+        for block in self._blocks(ids, skips, repairs=False):
+            output.write(block.data)
+        return output.getvalue()
 
-    def to_texts(self, ids: U32, offsets: I64, skip_special_tokens: bool, errors: str) -> list[str]:
-        try:
-            codecs.lookup_error(errors)
-        except (LookupError, TypeError):
-            raise InvalidValueError(
-                f"errors must name a handler such as 'replace' or 'strict', not {errors!r}."
-            ) from None
-        rows = len(offsets) - 1
-        bounds = sorted(
-            {0, *np.searchsorted(offsets, np.arange(0, offsets[-1], _IDS_AT_ONCE)).tolist(), rows}
-        )
-        texts: list[str] = []
-        try:
-            for first, last in pairwise(bounds):
-                some = offsets[first : last + 1]
-                for row in self._rows(ids[some[0] : some[-1]], some - some[0], skip_special_tokens):
-                    texts.append(str(row, "utf-8", errors))  # noqa: PERF401 (the count names a bad row)
-        except UnicodeDecodeError as error:
-            reason = f"{error.reason} in row {len(texts)}; pass errors='replace', or call decode_bytes"
-            raise UndecodableError("utf-8", error.object, error.start, error.end, reason) from None
+    def to_text(self, ids: Any, skips: bool, errors: str) -> str:
+        _check_handler(errors)
+        if errors == "replace" and (items := _as_short_list(ids)) is not None:
+            text: str | None = self.short_decoder(skips)(items)
+            if text is not None:
+                return text
+        return self._text(ids, skips, errors, "")
+
+    def to_texts(self, rows: Any, skips: bool, errors: str) -> list[str]:
+        _check_handler(errors)
+        if errors == "replace" and type(rows) is list:
+            short = self.short_decoder(skips)
+            texts = [short(row) for row in rows]
+            if None not in texts:
+                return texts
+        ids, offsets = id_rows(rows, self._size)
+        if self.table.size:
+            return self._rows(ids, offsets, skips, errors)
+        return [
+            self._text(ids[start:end], skips, errors, f" in row {row}")
+            for row, (start, end) in enumerate(pairwise(offsets.tolist()))
+        ]
+
+    def token_bytes(self, token_id: int) -> bytes:
+        table = self.table
+        if not table.size:
+            return self._stepwise.token_bytes(token_id)
+        entry = table.entries[token_id * ENTRY :][:ENTRY].tobytes() if 0 <= token_id < table.size else b""
+        if not entry or entry[-1] == NO_TOKEN:
+            raise unknown_id(token_id, self._size)
+        if entry[-1] < OUTLINED:
+            return entry[: entry[-1]]
+        start, length = divmod(int.from_bytes(entry[:8], "little"), 1 << 32)
+        return table.data[start : start + length].tobytes()
+
+    @cached_property
+    def table(self) -> ByteTable:
+        """Its size is 0 if the decoders cannot be folded."""
+        return self._store.get("bytes", ByteTable, lambda: byte_table(self._spec, self._tokens()))
+
+    @cached_property
+    def _stepwise(self) -> StepwiseDecoder:
+        return StepwiseDecoder(self._spec, self._tokens())
+
+    def _tokens(self) -> Tokens:
+        return decoder_tokens(self._spec, self._added_spellings())
+
+    def _writer(self, ids: U32, skips: bool, errors: str) -> Writer:
+        cursor, target = np.zeros(CURSOR_SIZE, np.int64), np.empty(TARGET_BYTES, np.uint8)
+        write = write_tokens.bind(self.table, skips, errors == "replace", ids, cursor, target)
+        return Writer(write, cursor, target, np.frombuffer(errors.encode() + b"\0", np.uint8))
+
+    def _rows(self, ids: U32, offsets: I64, skips: bool, errors: str) -> list[str]:
+        texts = [""] * (len(offsets) - 1)
+        rows = np.zeros(2, np.int64)
+        step = decode_rows.bind(self._writer(ids, skips, errors), offsets, rows, id(texts))
+        row = 0
+        while row < len(texts):
+            end = int(offsets.searchsorted(offsets[row] + IDS_AT_ONCE))
+            rows[:] = row, min(end, row + IDS_AT_ONCE, len(texts))
+            row = step()
+            if row < rows[1]:
+                texts[row] = self._text(ids[offsets[row] : offsets[row + 1]], skips, errors, f" in row {row}")
+                row += 1
         return texts
 
-    def _rows(self, ids: U32, offsets: I64, skip_special_tokens: bool) -> list[memoryview]:
-        table = self._table(skip_special_tokens)
-        size = decoded_size(table, ids)
-        if size < 0:
-            raise unknown_id(ids[~size], len(table.places))
-        data, byte_offsets = np.empty(size + WIDE_COPY, np.uint8), np.empty(len(offsets), np.int64)
-        decode_rows(table, ids, offsets, data, byte_offsets)
-        view = data.data
-        return [view[start + self._lead : end] for start, end in pairwise(byte_offsets.tolist())]
+    def _text(self, ids: Any, skips: bool, errors: str, place: str) -> str:
+        output = GrowingArray(np.uint8)
+        for block in self._blocks(ids, skips, repairs=errors == "replace"):
+            output.extend(block)
+        try:
+            return str(output.used().data, "utf-8", errors)
+        except UnicodeDecodeError as error:
+            reason = f"{error.reason}{place}; pass errors='replace', or call decode_bytes"
+            raise UndecodableError("utf-8", error.object, error.start, error.end, reason) from None
 
-    def _table(self, skip_special_tokens: bool) -> ByteTable:
-        return self._ordinary_tokens if skip_special_tokens else self._all_tokens
+    def _blocks(self, ids: Any, skips: bool, repairs: bool) -> Iterator[U8]:
+        blocks = id_blocks(ids, self._size)
+        if not self.table.size:
+            values = (value for block, _ in blocks for value in block.tolist())
+            yield np.frombuffer(self._stepwise.decode(values, skips, repairs), np.uint8)
+            return
+        stream = ByteStream(self.table, skips, repairs)
+        for block, is_last in blocks:
+            yield from stream.write(block, is_last)
 
-    @cached_property
-    def _all_tokens(self) -> ByteTable:
-        return self._store.get("bytes", ByteTable, lambda: byte_table(self._spec))
 
-    @cached_property
-    def _ordinary_tokens(self) -> ByteTable:
-        return without_special_tokens(self._all_tokens, self._spec)
+def _as_short_list(ids: Any) -> Any:
+    if type(ids) is tuple and len(ids) <= _IDS_WORTH_A_LIST:
+        return list(ids)
+    if type(ids) is np.ndarray and ids.ndim == 1 and len(ids) <= _IDS_WORTH_A_LIST and ids.dtype.kind in "iu":
+        return ids.tolist()
+    return None
+
+
+def _check_handler(errors: str) -> None:
+    try:
+        codecs.lookup_error(errors)
+    except (LookupError, TypeError, ValueError):
+        raise InvalidValueError(
+            f"errors must name a handler such as 'replace' or 'strict', not {errors!r}."
+        ) from None

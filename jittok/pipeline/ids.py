@@ -1,15 +1,19 @@
 """The caller's ids, checked and made into the flat array that kernels take."""
 
-from collections.abc import Iterable
-from numbers import Integral
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Set
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from jittok.batch import TokenBatch
 from jittok.errors import InvalidTypeError, InvalidValueError, UnknownIdError
-from jittok.kernels.decode import ids_from_list
+from jittok.kernels.decode_objects import ids_from_list
 from jittok.kernels.jit import I64, U32, cpython
+
+IDS_AT_ONCE = 1 << 17
+"""A block of ids stays in the processor's cache, and takes too little time to hold up Ctrl-C."""
 
 
 def unknown_id(token_id: object, vocab_size: int, place: str = "") -> UnknownIdError:
@@ -18,22 +22,24 @@ def unknown_id(token_id: object, vocab_size: int, place: str = "") -> UnknownIdE
     )
 
 
-def checked_id(token_id: object) -> int:
-    if not isinstance(token_id, Integral) or isinstance(token_id, bool):
-        raise InvalidTypeError(f"An id must be an integer, not {type(token_id).__name__}: {token_id!r:.40}.")
-    return int(token_id)
+def checked_id(token_id: Any) -> int:
+    """Whatever can index a list is an integer: a tensor of one number too."""
+    if not isinstance(token_id, bool | np.bool_):
+        with suppress(TypeError):
+            return operator.index(token_id)
+    raise InvalidTypeError(f"An id must be an integer, not {type(token_id).__name__}: {token_id!r:.40}.")
 
 
 def flat_ids(ids: Any, vocab_size: int) -> U32:
     """An array of our own, or the caller's if it is already right. Ids may still be past the vocabulary."""
     if hasattr(ids, "__array__") and np.asarray(ids).dtype != object:
         return _from_array(np.asarray(ids), vocab_size)
-    if isinstance(ids, str | bytes | TokenBatch) or not isinstance(ids, Iterable):
+    if isinstance(ids, TokenBatch) or not _is_sequence(ids):
         hint = "call decode_batch" if isinstance(ids, TokenBatch) else "for one id, pass [id]"
         raise InvalidTypeError(f"ids must be a sequence of integers, not {type(ids).__name__}; {hint}.")
     items = ids if type(ids) is list else list(ids)
     flat = np.empty(len(items), np.uint32)
-    if ids_from_list(id(items), cpython.objects(), flat):
+    if ids_from_list(id(items), 0, cpython.objects(), flat):
         return flat
     values = [checked_id(item) for item in items]
     for value in values:
@@ -42,25 +48,49 @@ def flat_ids(ids: Any, vocab_size: int) -> U32:
     return np.array(values, np.uint32)
 
 
+def id_blocks(ids: Any, vocab_size: int) -> Iterator[tuple[U32, bool]]:
+    """`flat_ids` a block at a time, each with whether it is the last. One is good until the next is made."""
+    if not (type(ids) is list or (type(ids) is np.ndarray and ids.ndim == 1)):
+        ids = flat_ids(ids, vocab_size)
+    count = len(ids)
+    buffer = np.empty(min(count, IDS_AT_ONCE), np.uint32)
+    for start in range(0, count, IDS_AT_ONCE):
+        block = buffer[: count - start]
+        if not (type(ids) is list and ids_from_list(id(ids), start, cpython.objects(), block)):
+            block = flat_ids(ids[start : start + IDS_AT_ONCE], vocab_size)
+        yield block, start + IDS_AT_ONCE >= count
+
+
 def id_rows(rows: Any, vocab_size: int) -> tuple[U32, I64]:
     """Flat ids and n + 1 offsets, from a `TokenBatch`, a 2-D array or any iterable of sequences of ids."""
     if isinstance(rows, TokenBatch):
         checked = TokenBatch(rows.ids, rows.offsets.copy())  # Its arrays are the caller's to change.
         return checked.ids, checked.offsets
-    if hasattr(rows, "__array__") and (array := np.asarray(rows)).ndim == 2 and array.dtype != object:
-        return _from_array(array.ravel(), vocab_size), np.arange(len(array) + 1) * array.shape[1]
-    if isinstance(rows, str | bytes) or not isinstance(rows, Iterable):
+    if hasattr(rows, "__array__"):
+        rows = np.asarray(rows)  # A column of lists becomes an array of arrays.
+        if rows.ndim == 2 and rows.dtype != object:
+            return _from_array(rows.ravel(), vocab_size), np.arange(len(rows) + 1) * rows.shape[1]
+    if not _is_sequence(rows):
         raise InvalidTypeError(f"Pass a TokenBatch or rows of ids, not {type(rows).__name__}.")
     items: list[Any] = []
     offsets = [0]
     for index, row in enumerate(rows):
-        if isinstance(row, str | bytes) or not isinstance(row, Iterable):
+        if type(row) is not list and not _is_sequence(row):
             raise InvalidTypeError(
                 f"Each row must be a sequence of ids, and row {index} is {type(row).__name__}."
             )
         items += row.tolist() if hasattr(row, "tolist") else row
         offsets.append(len(items))
     return flat_ids(items, vocab_size), np.array(offsets, np.int64)
+
+
+def _is_sequence(value: object) -> bool:
+    """An array of no dimensions has `__iter__` too, and refuses to use it."""
+    return (
+        isinstance(value, Iterable)
+        and not isinstance(value, str | bytes | bytearray | Mapping | Set)
+        and getattr(value, "ndim", 1) != 0
+    )
 
 
 def _from_array(array: Any, vocab_size: int) -> U32:
