@@ -1,6 +1,5 @@
 """`jittok.load`."""
 
-import os
 from collections.abc import Mapping
 
 from jittok.formats.sources import read
@@ -8,7 +7,7 @@ from jittok.tokenizer import Tokenizer
 
 
 def load(
-    source: str | os.PathLike[str] | None = None,
+    source: object = None,
     *,
     revision: str | None = None,
     pattern: str | None = None,
@@ -18,6 +17,7 @@ def load(
 
     A `str` is tried as a file or folder, then as a known name such as `"cl100k_base"`, then as a Hugging
     Face repository, at `revision`. A `Path` never downloads. A file's format is told by its content.
+    A live `tiktoken.Encoding`, `tokenizers.Tokenizer` or fast transformers tokenizer is copied as it is now.
     `pattern` and `special_tokens` are for a rank file that jittok does not recognise.
 
     >>> jittok.load().encode("Hello world")

@@ -125,7 +125,7 @@ class Configuration:
         return id_ if type(id_) is int and id_ in ids_by_token.values() else None
 
     def with_roles(self, spec: Spec, ids_by_token: Mapping[str, int]) -> Spec:
-        """`spec` with the roles that the files give, and otherwise its own. `ids_by_token` is its vocabulary."""
+        """`spec`, whose vocabulary is `ids_by_token`, with the roles that the files give or else its own."""
         every = {**ids_by_token, **{token.content: token.id for token in spec.added_tokens}}
         bos, eos, pad = (
             self._role_id(role, every, getattr(spec, f"{role}_id")) for role in ("bos", "eos", "pad")

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +23,8 @@ def fetch(file: RankFile) -> bytes:
         path.parent.mkdir(parents=True, exist_ok=True)
     if path.parent.is_dir() and os.access(path.parent, os.W_OK):
         return _download(file, path.parent, path)
+    import tempfile
+
     with tempfile.TemporaryDirectory() as folder:
         return _download(file, Path(folder), path)
 

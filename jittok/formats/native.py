@@ -12,12 +12,12 @@ import struct
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from jittok.errors import FormatError, UnsupportedError
-from jittok.formats.checking import check
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node, parse
 from jittok.spec.tokenizer import Spec
@@ -28,26 +28,38 @@ VERSION = 1
 _PREAMBLE = struct.Struct("<8sIIQ32s")  # magic, version, header size, file size, SHA-256 of what follows
 _ALIGNMENT = 8
 
+_checksums: WeakKeyDictionary[Spec, bytes] = WeakKeyDictionary()
+"""The fingerprints that reading or writing a file has already computed."""
+
 
 def dumps(spec: Spec) -> bytes:
     """The bytes of a `.jittok` file. Equal Specs give equal bytes."""
     parts = _parts(spec)
     size = _PREAMBLE.size + sum(map(len, parts))
-    return b"".join([_PREAMBLE.pack(MAGIC, VERSION, len(parts[0]), size, _digest(parts)), *parts])
+    checksum = _checksums[spec] = _digest(parts)
+    return b"".join([_PREAMBLE.pack(MAGIC, VERSION, len(parts[0]), size, checksum), *parts])
 
 
 def fingerprint(spec: Spec) -> str:
     """A SHA-256 that identifies the Spec in every process. It is the checksum in its `.jittok` file."""
-    return _digest(_parts(spec)).hex()
+    return (_checksums.get(spec) or _digest(_parts(spec))).hex()
 
 
 def loads(data: bytes, name: str) -> Spec:
     """The checked Spec in a `.jittok` file. Its arrays are read-only views of `data`."""
-    return check(unpack(data, name), name)
+    from jittok.formats.checking import check
+
+    return check(_unpack(data, name)[0], name)
 
 
 def unpack(data: bytes, name: str) -> Spec:
-    """`loads` for a file that is known to pass `check`. The checksum and the types are still verified."""
+    """`loads` for what `dumps` made of a checked Spec. The checksum and the types are still verified."""
+    spec, checksum = _unpack(data, name)
+    _checksums[spec] = checksum
+    return spec
+
+
+def _unpack(data: bytes, name: str) -> tuple[Spec, bytes]:
     if not MAGIC.startswith(data[: len(MAGIC)]):
         raise FormatError(f"{name} is not a .jittok file, or was altered by a transfer in text mode.")
     if len(data) < _PREAMBLE.size:
@@ -65,7 +77,7 @@ def unpack(data: bytes, name: str) -> Spec:
     if _digest([body]) != checksum or header_size % _ALIGNMENT or header_size > len(body):
         raise FormatError(f"{name} is damaged: its checksum or sizes do not match. Save or copy it again.")
     spec: Spec = _decode(parse(bytes(body[:header_size]), name), Spec, body[header_size:])
-    return spec
+    return spec, checksum
 
 
 def _digest(parts: list[memoryview]) -> bytes:

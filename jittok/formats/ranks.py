@@ -5,9 +5,9 @@ import hashlib
 import re
 import sys
 from binascii import a2b_base64
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from jittok.formats.checking import check
 from jittok.formats.configuration import Configuration
 from jittok.formats.files import quoted
 from jittok.formats.known_ranks import Encoding
+from jittok.formats.overrides import Overrides
 from jittok.spec import byte_alphabet
 from jittok.spec.decoders import ByteLevelDecoder
 from jittok.spec.models import Bpe
@@ -26,13 +27,6 @@ from jittok.spec.vocabulary import Vocabulary
 
 # A lone "=" is how Whisper's file writes its empty token.
 _LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+[0-9]{1,18}[ \t]*")
-
-
-class Overrides(NamedTuple):
-    """What the caller gave in place of a known file's own pattern and special tokens."""
-
-    pattern: str | None = None
-    special_tokens: Mapping[str, int] | None = None
 
 
 def recognises(data: bytes) -> bool:
@@ -52,14 +46,25 @@ def read(
         encoding = known_ranks.BY_SHA256.get(_clean_sha256(fields))
     if encoding is not None:
         encoding = _renamed(encoding, configuration)
-    elif shortfall := _shortfall(fields):
-        if overrides.pattern is None:
-            raise FormatError(
-                f"{name} looks truncated: {shortfall}. Download or copy it again, or pass pattern= if it was "
-                "shortened on purpose."
-            )
+    elif overrides.pattern is None and (shortfall := _shortfall(fields, len(fields) // 2)):
+        raise FormatError(
+            f"{name} looks truncated: {shortfall}. Download or copy it again, or pass pattern= if it was "
+            "shortened on purpose."
+        )
+    spec = build(_vocabulary(fields, name), name, encoding, overrides)
+    if configuration.tokenizer.value:
+        # A role that the configuration gives to no special token here is another tokenizer's.
+        named = configuration.with_roles(spec, {})
+        roles: dict[str, Any] = {role: getattr(named, role) for role in ("bos_id", "eos_id", "pad_id")}
+        spec = replace(spec, **{role: id_ for role, id_ in roles.items() if id_ is not None})
+    return spec, encoding.name if encoding else None
+
+
+def warn_if_truncated(data: bytes, spec: Spec, name: str) -> None:
+    """The notice for an unknown file that loaded with `pattern=`, whether it was parsed or cached."""
+    head = data.removeprefix(codecs.BOM_UTF8).split(maxsplit=2 * known_ranks.HEAD_LINES)
+    if shortfall := _shortfall(head, len(spec.vocabulary.ids)):
         print(f"jittok: {name} may be truncated: {shortfall}.", file=sys.stderr)
-    return build(_vocabulary(fields, name), name, encoding, overrides), encoding.name if encoding else None
 
 
 def read_verified(data: bytes, encoding: Encoding, overrides: Overrides) -> Spec:
@@ -117,9 +122,9 @@ def _clean_sha256(fields: list[bytes]) -> str:
     return hashlib.sha256(b"\n".join(lines) + b"\n").hexdigest()
 
 
-def _shortfall(fields: list[bytes]) -> str | None:
+def _shortfall(fields: list[bytes], line_count: int) -> str | None:
     """How the file falls short of the known files that begin as it does, if there are any."""
-    head, line_count = _clean_sha256(fields[: 2 * known_ranks.HEAD_LINES]), len(fields) // 2
+    head = _clean_sha256(fields[: 2 * known_ranks.HEAD_LINES])
     files = [encoding.file for encoding in known_ranks.BY_SHA256.values()]
     for file in sorted(files, key=lambda file: file.line_count):
         if head.startswith(file.head_sha256) and line_count < file.line_count:

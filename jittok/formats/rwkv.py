@@ -54,8 +54,8 @@ def read_lines(data: bytes, name: str) -> Spec:
             )
         if len(token) != int(match[3]):
             raise FormatError(
-                f"{name}, line {number}: the token {quoted(token)} has {len(token)} bytes, but the line gives "
-                f"its length as {match[3]}. The file is damaged."
+                f"{name}, line {number}: the token {quoted(token)} has {len(token)} bytes, but the line "
+                f"gives its length as {match[3]}. The file is damaged."
             )
         tokens.append(token)
         ids.append(int(match[1]))

@@ -1,7 +1,7 @@
 """Writing a `Spec` to a file, in the format that the file's suffix names."""
 
 import os
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from jittok.errors import (
@@ -11,24 +11,30 @@ from jittok.errors import (
     StorageError,
     UnsupportedError,
 )
-from jittok.formats import native
-from jittok.formats.checking import check
 from jittok.formats.files import label
 from jittok.spec.tokenizer import Spec
 from jittok.storage import replacing
 
-_WRITERS: dict[str, Callable[[Spec], bytes]] = {".jittok": native.dumps}
+_WRITERS = {".jittok": "native", ".json": "tokenizer_json.writer", ".tiktoken": "rank_writer"}
+"""The module whose `dumps` writes each suffix. Most programs never save, so none is imported before."""
 
 
 def save(spec: Spec, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all."""
+    from jittok.formats.checking import check
+
     if not isinstance(path, str | os.PathLike):
         raise InvalidTypeError(f"path must be a str or a Path, not {type(path).__name__}.")
     target = Path(os.fsdecode(path))
     writer = _WRITERS.get(target.suffix.lower())
     if writer is None:
         raise UnsupportedError(f"Cannot save as {label(target)}: end the name with {' or '.join(_WRITERS)}.")
-    data = writer(check(spec, f"Cannot save {label(target)}"))
+    check(spec, f"Cannot save {label(target)}")
+    try:
+        data = import_module(f"jittok.formats.{writer}").dumps(spec)
+    except UnsupportedError as error:
+        reason = str(error).rstrip(".")
+        raise UnsupportedError(f"Cannot save {label(target)}: {reason}. Save it as .jittok.") from None
     try:
         with replacing(target) as file:
             file.write(data)

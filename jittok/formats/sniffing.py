@@ -3,12 +3,12 @@
 import codecs
 from pathlib import Path
 
-from jittok.errors import FormatError, InvalidValueError
+from jittok.errors import FormatError
 from jittok.formats import native, ranks, rwkv, sentencepiece_model, tekken, vocab_merges, vocab_txt
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.files import label, quoted
 from jittok.formats.json_nodes import parse
-from jittok.formats.ranks import Overrides
+from jittok.formats.overrides import Overrides
 from jittok.formats.tokenizer_json import floats
 from jittok.formats.tokenizer_json import reader as tokenizer_json
 from jittok.spec.tokenizer import Spec
@@ -30,10 +30,7 @@ def read(
     if ranks.recognises(data) and not (is_merges and b"= " not in data[:64]):
         return ranks.read(data, name, overrides, configuration)
     spec = (vocab_merges.read_from_merges if is_merges else _read_whole)(path, data, configuration)
-    if overrides != Overrides():
-        raise InvalidValueError(
-            f"pattern= and special_tokens= are for rank files, and {name} is not one. Leave them out."
-        )
+    overrides.refuse(name)
     return spec, None
 
 

@@ -1,4 +1,7 @@
-"""From what a user names (nothing, a path, a known name or a repository) to a `Spec`."""
+"""From what a user names (nothing, a path, a known name, a repository or an object) to a `Spec`.
+
+Readers are imported where they are needed: GPT-2 and a cached file need none of them.
+"""
 
 import os
 import re
@@ -8,10 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError, StorageError
-from jittok.formats import downloads, embedded, folders, hub, known_ranks, ranks, sniffing
-from jittok.formats.configuration import FILE_NAMES, Configuration
-from jittok.formats.files import label, quoted, read_bytes
-from jittok.formats.ranks import Overrides
+from jittok.formats import embedded, folders, known_ranks
+from jittok.formats.files import label, quoted
+from jittok.formats.overrides import Overrides
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
 
@@ -30,21 +32,29 @@ class Loaded(NamedTuple):
 
 
 def read(
-    source: str | os.PathLike[str] | None = None,
+    source: object = None,
     *,
     revision: str | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Loaded:
     """A `str` is tried as a path, a known name and `owner/repo`, in that order. A `Path` never downloads."""
-    _check_types(source, revision, pattern, special_tokens)
+    _check_types(revision, pattern, special_tokens)
     overrides = Overrides(pattern, special_tokens)
+    if not isinstance(source, str | os.PathLike | None):
+        from jittok.formats import live
+
+        if revision is not None:
+            raise InvalidValueError("revision= is for a Hugging Face repository, and the source is not one.")
+        return Loaded(*live.read(source, overrides), False)
     text = "gpt2" if source is None else os.fsdecode(source)
     if not text:
         raise MissingFileError("The source is an empty string. Leave it out to get GPT-2.")
     path = Path(os.path.expanduser(text))
     is_local = source is not None and (not isinstance(source, str) or os.path.lexists(path))
     if not is_local and _REPOSITORY.fullmatch(text) and not text.endswith(_FILE_SUFFIXES):
+        from jittok.formats import hub
+
         return Loaded(_read_file(hub.fetch(text, revision), overrides)[0], text, False)
     if not is_local and text not in KNOWN_NAMES:
         raise MissingFileError(
@@ -67,16 +77,21 @@ def read_known(name: str) -> Loaded:
 
 
 def _read_file(path: Path, overrides: Overrides) -> tuple[Spec, str | None]:
-    return sniffing.read(path, read_bytes(path), overrides, Configuration(path.parent))
+    from jittok.formats import reading
+
+    return reading.read_file(path, overrides)
 
 
 def _read_name(name: str, overrides: Overrides) -> Spec:
     if name != "gpt2":
-        encoding = known_ranks.OPENAI[name]
-        return ranks.read_verified(downloads.fetch(encoding.file), encoding, overrides)
+        from jittok.formats import reading
+
+        return reading.read_encoding(known_ranks.OPENAI[name], overrides)
     spec = embedded.gpt2()
     if overrides == Overrides():
         return spec
+    from jittok.formats import ranks
+
     # Without its last token, <|endoftext|>, GPT-2's vocabulary is r50k_base.
     whole = spec.vocabulary
     vocabulary = Vocabulary(whole.data[: whole.offsets[-2]], whole.offsets[:-1], whole.ids[:-1])
@@ -95,6 +110,8 @@ def _file_at(path: Path) -> Path:
     try:
         return path / folders.choose(names, f"The folder {label(path)}")[0]
     except MissingFileError:
+        from jittok.formats.configuration import FILE_NAMES
+
         # Failing a usual name, the only file that may be a vocabulary is told by its content.
         others = [name for name in names if name.endswith(_FILE_SUFFIXES) and name not in FILE_NAMES]
         if len(others) != 1 or others[0].startswith("."):
@@ -102,9 +119,7 @@ def _file_at(path: Path) -> Path:
         return path / others[0]
 
 
-def _check_types(source: object, revision: object, pattern: object, special_tokens: object) -> None:
-    if not isinstance(source, str | os.PathLike | None):
-        raise InvalidTypeError(f"The source must be a name or a path, not {type(source).__name__}.")
+def _check_types(revision: object, pattern: object, special_tokens: object) -> None:
     for keyword, value in (("revision", revision), ("pattern", pattern)):
         if not isinstance(value, str | None):
             raise InvalidTypeError(f"{keyword} must be a str, not {type(value).__name__}.")

@@ -7,6 +7,7 @@ from jittok.formats import ranks
 from jittok.formats.checking import HOLE_LIMIT
 from jittok.formats.configuration import Configuration
 from jittok.formats.json_nodes import Node
+from jittok.formats.overrides import Overrides
 from jittok.spec.tokenizer import Spec
 
 _FIRST_SPECIAL_TOKENS = (
@@ -29,9 +30,7 @@ def read(root: Node, configuration: Configuration) -> Spec:
     tokens = [_token(entries, rank) for rank in range(size - first_id)]
     special_tokens = _special_tokens(root["special_tokens"], first_id)
     vocabulary = ranks.byte_vocabulary(tokens, range(first_id, size), root.file)
-    spec = ranks.build(
-        vocabulary, root.file, None, ranks.Overrides(config["pattern"].to(str), special_tokens)
-    )
+    spec = ranks.build(vocabulary, root.file, None, Overrides(config["pattern"].to(str), special_tokens))
     bos, eos, pad = map(special_tokens.get, ("<s>", "</s>", "<pad>"))
     return configuration.with_roles(replace(spec, bos_id=bos, eos_id=eos, pad_id=pad), {})
 

@@ -80,6 +80,6 @@ def _check_is_uncased(ids_by_token: dict[str, int], name: str) -> None:
     for token, id_ in ids_by_token.items():
         if token.isascii() and token.isalpha() and not token.islower():
             raise MissingFileError(
-                f"{name}, line {id_ + 1}: {quoted(token)} has a capital, and nothing says whether to lowercase. "
-                'Put its tokenizer_config.json beside it, or one that holds {"do_lower_case": false}.'
+                f"{name}, line {id_ + 1}: {quoted(token)} has a capital, and nothing says whether to "
+                'lowercase. Put its tokenizer_config.json beside it, or one with {"do_lower_case": false}.'
             )

@@ -67,8 +67,8 @@ def test_configuration(tmp_path):
 
 def test_a_class_that_splits_differently_is_refused(tmp_path):
     write_pair(tmp_path)
-    write_json(tmp_path, {"tokenizer_class": "Qwen2Tokenizer"}, "tokenizer_config.json")
-    with pytest.raises(UnsupportedError, match="Qwen2Tokenizer"):
+    write_json(tmp_path, {"tokenizer_class": "XLMTokenizer"}, "tokenizer_config.json")
+    with pytest.raises(UnsupportedError, match="XLMTokenizer"):
         sources.read(tmp_path)
 
 

@@ -15,8 +15,11 @@ def recognises(root: Node) -> bool:
     return isinstance(root.value, dict) and isinstance(root.value.get("model"), dict)
 
 
-def read(root: Node, configuration: Configuration | None = None) -> Spec:
-    """The file's Spec. Its padding and truncation are left out, as they never change `encode`."""
+def read(root: Node, configuration: Configuration | None = None, *, keeps_ids: bool = False) -> Spec:
+    """The file's Spec. Its padding and truncation are left out, as they never change `encode`.
+
+    `keeps_ids` is for a live tokenizer's description, whose added tokens do have the ids that it states.
+    """
     if root["version"].to(str, "1.0") != "1.0":
         raise root["version"].unsupported(f"version {quoted(root['version'].value)} of tokenizer.json")
     splits = pre_tokenizers.read(root["pre_tokenizer"])
@@ -27,14 +30,14 @@ def read(root: Node, configuration: Configuration | None = None) -> Spec:
         model,
         normalizers=normalizers.read(root["normalizer"]),
         pre_tokenizers=splits,
-        added_tokens=_added_tokens(root["added_tokens"], ids_by_token),
+        added_tokens=_added_tokens(root["added_tokens"], ids_by_token, keeps_ids),
         template=post_processors.read(root["post_processor"]),
         decoders=decoders.read(root["decoder"]),
     )
     return check(configuration.with_roles(spec, ids_by_token) if configuration else spec, root.file)
 
 
-def _added_tokens(node: Node, ids_by_token: dict[str, int]) -> tuple[AddedToken, ...]:
+def _added_tokens(node: Node, ids_by_token: dict[str, int], keeps_ids: bool) -> tuple[AddedToken, ...]:
     """The added tokens with the ids that tokenizers gives them, which pays no heed to the ids in the file.
 
     A token of the vocabulary keeps its id, and the others count up from the vocabulary's size. One that is
@@ -47,7 +50,7 @@ def _added_tokens(node: Node, ids_by_token: dict[str, int]) -> tuple[AddedToken,
         content = entry["content"].to(str)
         if not content:
             continue
-        id_ = ids_by_token.get(content)
+        id_ = entry["id"].to(int) if keeps_ids else ids_by_token.get(content)
         if id_ is None:
             id_ = new_ids.setdefault(content, len(ids_by_token) + len(new_ids))
         by_id[id_] = added_token(entry, id_)

@@ -1,0 +1,92 @@
+"""A SentencePiece BPE model as the components of tokenizers, where those provably give the same ids."""
+
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from jittok.errors import UnsupportedError
+from jittok.formats.files import quoted
+from jittok.formats.rank_merges import last_pairs
+from jittok.spec.decoders import ByteFallbackDecoder, FuseDecoder, ReplaceDecoder, StripDecoder
+from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Bpe, SentencePiece
+from jittok.spec.normalizers import Prepend, Replace, SentencePieceNormalizer
+from jittok.spec.tokenizer import AddedToken, Spec
+
+_SPACE = "\u2581"
+
+
+def convert(spec: Spec, model: SentencePiece) -> Spec:
+    if model.algorithm != "bpe":
+        raise UnsupportedError(
+            f"tokenizers does not compute SentencePiece's {model.algorithm} model as sentencepiece does"
+        )
+    adds_prefix = _plain_normalizer(spec).add_dummy_prefix
+    pieces, kinds = spec.vocabulary.tokens(), model.kinds.tolist()
+    user_defined = []
+    for id_, (piece, kind) in enumerate(zip(pieces, kinds, strict=True)):
+        if kind == USER_DEFINED:
+            # tokenizers normalizes an added token's own text, which would give it the prefix too.
+            if adds_prefix or " " in piece:
+                raise UnsupportedError(
+                    f"tokenizers would not match the user-defined piece {quoted(piece)} alike"
+                )
+            user_defined.append(AddedToken(piece, id_, special=False, normalized=True))
+        elif kind == UNUSED or (kind != NORMAL and len(piece) == 1):
+            raise UnsupportedError(f"tokenizers cannot keep the piece {quoted(piece)} out of its results")
+    decoders = (ReplaceDecoder(_SPACE, " "), ByteFallbackDecoder(), FuseDecoder())
+    merges = np.array(_merges(pieces, kinds, model.scores.tolist()), np.int32).reshape(-1, 3)
+    return replace(
+        spec,
+        model=Bpe(merges, unk_id=kinds.index(UNKNOWN), fuse_unk=True, byte_fallback=model.byte_fallback),
+        normalizers=(Prepend(_SPACE),) * adds_prefix + (Replace(" ", _SPACE),),
+        added_tokens=(*spec.added_tokens, *user_defined),
+        decoders=decoders + (StripDecoder(" ", 1, 0),) * adds_prefix,
+    )
+
+
+def _plain_normalizer(spec: Spec) -> SentencePieceNormalizer:
+    match spec.normalizers, spec.pre_tokenizers:
+        case (SentencePieceNormalizer() as step,), ():
+            features = {
+                "character map": len(step.charsmap) > 0,
+                "remove_extra_whitespaces": step.remove_extra_whitespaces,
+                "treat_whitespace_as_suffix": step.treat_whitespace_as_suffix,
+                "unescaped whitespace": not step.escape_whitespaces,
+            }
+            for feature in filter(features.get, features):
+                raise UnsupportedError(f"tokenizers has no exact equal of SentencePiece's {feature}")
+            return step
+    raise UnsupportedError("tokenizers has no equal of a SentencePiece model among other stages")
+
+
+def _merges(pieces: list[str], kinds: list[int], scores: list[float]) -> list[tuple[int, int, int]]:
+    ids = {piece: id_ for id_, piece in enumerate(pieces)}
+    ranks = {
+        piece: -score
+        for piece, kind, score in zip(pieces, kinds, scores, strict=True)
+        if kind != USER_DEFINED
+    }
+    pairs = last_pairs(ranks)
+    for piece, pair in pairs.items():
+        if kinds[ids[piece]] != NORMAL or not all(part in ids for part in pair):
+            raise UnsupportedError(f"tokenizers cannot merge its way to the piece {quoted(piece)} alike")
+    ordered = sorted(pairs, key=lambda piece: (ranks[piece], -len(piece)))
+    for _, group in groupby(ordered, ranks.get):
+        if len(tied := list(group)) > 1 and not _is_ladder(tied, ordered):
+            raise UnsupportedError(
+                f"{quoted(tied[0])} and {quoted(tied[1])} have the same score, and tokenizers cannot merge "
+                "whichever comes first in the text"
+            )
+    return [(ids[pairs[piece][0]], ids[pairs[piece][1]], ids[piece]) for piece in ordered]
+
+
+def _is_ladder(tied: list[str], merged: list[str]) -> bool:
+    """Whether the tied pieces are all the runs of one character up to some length, and in no other piece.
+
+    Leftmost first then grows one run a character at a time, and so does longest first.
+    """
+    character = tied[0][0]
+    if tied != [character * length for length in range(len(tied) + 1, 1, -1)]:
+        return False
+    return sum(character * 2 in piece for piece in merged) == len(tied)
