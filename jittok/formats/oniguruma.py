@@ -12,6 +12,8 @@ from jittok.patterns.tree import Atomic, Chars, Choice, Look, Node, Repeat, Sequ
 from jittok.spec.pre_tokenizers import Pattern
 
 _CLASSES = re.compile(r"\\[pP]\{\w+\}|\\[dDsSwW]|\[(?:\\.|\[[^][]*\]|[^][\\])+\]")
+_WORD_CLASSES = (r"[\w\x{200C}\x{200D}]", r"[^\w\x{200C}\x{200D}]")
+"""tiktoken's `\\w` and `\\W`, which as plain ranges would take thousands of characters."""
 _SURROGATES = between("\ud800", "\udfff")
 _SHORT_REPEATS = {(0, 1): "?", (0, None): "*", (1, None): "+"}
 
@@ -26,7 +28,7 @@ def source_of(pattern: Pattern) -> str:
     if _read(pattern.source) == tree:
         return pattern.source
     # A class keeps its spelling wherever Oniguruma reads that as a set which the tree holds.
-    classes = {text: _read(text) for text in _CLASSES.findall(pattern.source)}
+    classes = {text: _read(text) for text in [*_WORD_CLASSES, *_CLASSES.findall(pattern.source)]}
     names = {node.members: text for text, node in classes.items() if isinstance(node, Chars)}
     names[EVERYTHING] = r"[\s\S]"
     source = _write(tree, names)

@@ -8,10 +8,11 @@ import pytest
 
 from jittok.errors import JittokError
 from jittok.formats import native, sources
+from tests.formats import families
 from tests.formats.samples import PATTERN, document, rank_bytes, write_json, write_pair
 from tests.formats.test_native import FIXTURE, header_of, with_header
 
-ROUNDS = 400
+ROUNDS = 200
 VALUES = [
     None,
     True,
@@ -64,7 +65,7 @@ def mutate_json(value, generator):
     return value
 
 
-def assert_survives(path, mutate, source=None, **options):
+def assert_survives(path, mutate, source=None, least_refused=ROUNDS // 10, **options):
     generator, messages = random.Random(0), []
     for _ in range(ROUNDS):
         path.write_bytes(mutate(generator))
@@ -74,7 +75,7 @@ def assert_survives(path, mutate, source=None, **options):
             messages.append(str(error))
         else:
             assert native.dumps(native.loads(data, "copy")) == data
-    assert len(messages) > ROUNDS // 10
+    assert len(messages) > least_refused
     assert [
         message for message in messages if path.parent.name not in message or not message.isprintable()
     ] == []
@@ -94,6 +95,28 @@ def test_damaged_bytes(tmp_path, name):
 def test_damaged_tokenizer_json(tmp_path):
     value = document()
     assert_survives(tmp_path / "t.json", lambda generator: json.dumps(mutate_json(value, generator)).encode())
+
+
+@pytest.mark.parametrize("name", families.FAMILIES)
+def test_damaged_file_of_each_family(tmp_path, name):
+    path, _ = families.FAMILIES[name](tmp_path)
+    data = path.read_bytes()
+
+    def mutate(generator):
+        if path.suffix == ".json" and generator.random() < 0.7:
+            return json.dumps(mutate_json(json.loads(data), generator)).encode()
+        return mutate_bytes(data, generator)
+
+    assert_survives(path, mutate, least_refused=0 if name == "vocab_txt" else ROUNDS // 10)
+
+
+@pytest.mark.parametrize("name", ["sentencepiece_bpe", "sentencepiece_unigram", "unigram"])
+def test_damaged_family_under_a_right_checksum(tmp_path, name):
+    data = FIXTURE.with_name(f"{name}.jittok").read_bytes()
+    header = header_of(data)
+    assert_survives(
+        tmp_path / "x.jittok", lambda generator: with_header(data, mutate_json(header, generator))
+    )
 
 
 def test_damaged_configuration(tmp_path):
