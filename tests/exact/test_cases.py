@@ -5,19 +5,27 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
+from tests.support.vocabularies import reference, tokenizer
 
 pytestmark = pytest.mark.kernels
 
-ALL_CASES = map(json.loads, (Path(__file__).parents[1] / "cases.jsonl").read_bytes().splitlines())
+LINES = (Path(__file__).parents[1] / "cases.jsonl").read_bytes().splitlines()
 # The same vocabulary from another file has to pass the same cases.
-TWINS = {"openai-community/gpt2": ["embedded", "r50k_base"], "llama3": ["llama3.json"]}
+TWINS = {
+    "openai-community/gpt2": ["embedded", "r50k_base"],
+    "llama3": ["llama3.json"],
+    "google-bert/bert-base-uncased": ["google-bert/bert-base-uncased/vocab.txt"],
+    "rwkv_world": ["rwkv_world.json"],
+}
 CASES = [
     pytest.param(name, case, id=f"{line}-{case['kind']}-{name}")
-    for line, case in enumerate(ALL_CASES, 1)
+    for line, case in enumerate(map(json.loads, LINES), 1)
     for name in [case["vocab"], *TWINS.get(case["vocab"], [])]
-    if name in VOCABULARIES
 ]
+
+
+def test_no_case_is_left_out():
+    assert len({case.id.split("-")[0] for case in CASES}) == len(LINES) > 0
 
 
 @pytest.mark.parametrize(("name", "case"), CASES)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.agreement import assert_same_ids
-from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
+from tests.support.vocabularies import SAMPLED, VOCABULARIES, reference, tokenizer
 
 # Beside letters of both cases, digits, punctuation, whitespace, an apostrophe and a Han character.
 CONTEXTS = "a{0}b A{0}Bc 1{0}234 !{0}'s  {0}{0} \n'{0}e \u4e2d{0}.\n"
@@ -18,7 +18,7 @@ def check_code_points(name, code_points):
         assert_same_ids(tokenizer(name), reference(name), texts)
 
 
-@pytest.mark.parametrize("name", VOCABULARIES)
+@pytest.mark.parametrize("name", SAMPLED)
 def test_a_stride_of_code_points(name):
     strides = [range(0x300), range(0x300, 0x3400, 13), range(0x3400, 0x20000, 101)]
     strides += [range(0x20000, 0x110000, 4001), DISPUTED]

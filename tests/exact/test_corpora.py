@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.agreement import assert_equal_ids, assert_same_ids
 from tests.support.texts import CORPORA, documents, sample
-from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
+from tests.support.vocabularies import SAMPLED, VOCABULARIES, reference, tokenizer
 
 pytestmark = pytest.mark.parametrize("corpus", CORPORA)
 
@@ -18,7 +18,7 @@ def check_documents(name, texts):
     assert [row for row, ids in enumerate(batch) if decoded[row] != expected.decode(ids.tolist())] == []
 
 
-@pytest.mark.parametrize("name", VOCABULARIES)
+@pytest.mark.parametrize("name", SAMPLED)
 def test_a_sample(name, corpus):
     check_documents(name, sample(corpus))
 

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.agreement import assert_same_ids
 from tests.support.texts import ALPHABETS, EVERY_ITEM, random_texts
-from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
+from tests.support.vocabularies import SAMPLED, reference, tokenizer
 
-pytestmark = [pytest.mark.kernels, pytest.mark.parametrize("name", VOCABULARIES)]
+pytestmark = [pytest.mark.kernels, pytest.mark.parametrize("name", SAMPLED)]
 
 
 @pytest.mark.parametrize("alphabet", ALPHABETS)

@@ -9,6 +9,8 @@ A reference has `special_tokens` (text to id), `token_ids` (every id that has a 
 """
 
 import base64
+import functools
+import re
 
 
 def read_ranks(path):
@@ -42,10 +44,12 @@ class TiktokenReference:
 
 
 class TokenizersReference:
-    def __init__(self, path):
+    def __init__(self, source):
+        """From the path of a `tokenizer.json`, or from a `tokenizers.Tokenizer`."""
         import tokenizers
 
-        self.tokenizer = tokenizers.Tokenizer.from_file(str(path))
+        is_built = isinstance(source, tokenizers.Tokenizer)
+        self.tokenizer = source if is_built else tokenizers.Tokenizer.from_file(str(source))
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
         added = self.tokenizer.get_added_tokens_decoder()
@@ -59,3 +63,53 @@ class TokenizersReference:
 
     def decode(self, ids, *, skip_specials=False):
         return self.tokenizer.decode(ids, skip_special_tokens=skip_specials)
+
+
+class SentencePieceReference:
+    """sentencepiece, with control pieces as special tokens: matched if allowed, decoded unless skipped."""
+
+    def __init__(self, path):
+        import sentencepiece
+
+        self.processor = processor = sentencepiece.SentencePieceProcessor(model_file=str(path))
+        self.token_ids = list(range(len(processor)))
+        self.special_tokens = {processor.id_to_piece(n): n for n in self.token_ids if processor.is_control(n)}
+        longest_first = sorted(self.special_tokens, key=len, reverse=True)
+        self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+
+    def encode(self, text, *, specials=False, template=True):
+        text = without_surrogates(text)
+        ids = []
+        for index, part in enumerate(self._special.split(text) if specials else [text]):
+            ids += [self.special_tokens[part]] if index % 2 else self.processor.encode(part)
+        return ids
+
+    def decode(self, ids, *, skip_specials=False):
+        return (self.processor if skip_specials else self._showing_controls).decode(ids)
+
+    @functools.cached_property
+    def _showing_controls(self):
+        """The same model with its control pieces made ordinary, so that they decode to their text."""
+        from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
+
+        model = sentencepiece_model_pb2.ModelProto.FromString(self.processor.serialized_model_proto())
+        for token_id in self.special_tokens.values():
+            model.pieces[token_id].type = model.SentencePiece.NORMAL
+        return SentencePieceProcessor(model_proto=model.SerializeToString())
+
+
+class RwkvReference:
+    """The `rwkv` package, except that valid characters survive beside broken bytes."""
+
+    def __init__(self, path):
+        from rwkv.rwkv_tokenizer import TRIE_TOKENIZER
+
+        self.tokenizer = TRIE_TOKENIZER(str(path))
+        self.special_tokens = {}
+        self.token_ids = sorted(self.tokenizer.idx2token)
+
+    def encode(self, text, *, specials=False, template=True):
+        return self.tokenizer.encode(without_surrogates(text))
+
+    def decode(self, ids, *, skip_specials=False):
+        return self.tokenizer.decodeBytes(ids).decode(errors="replace")

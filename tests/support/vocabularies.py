@@ -1,5 +1,6 @@
 """The real vocabularies that are compared with their references. A new row joins every such test."""
 
+import base64
 import functools
 import json
 from collections.abc import Callable
@@ -7,9 +8,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import pytest
+
 import jittok
 from tests.support.data import data_file, hub_file
-from tests.support.references import TiktokenReference, TokenizersReference, read_ranks
+from tests.support.references import (
+    RwkvReference,
+    SentencePieceReference,
+    TiktokenReference,
+    TokenizersReference,
+    read_ranks,
+)
 
 LLAMA3_PATTERN = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
@@ -79,6 +88,63 @@ def _qwen(path):
     return TiktokenReference(read_ranks(path), LLAMA3_PATTERN.replace(r"\p{N}{1,3}", r"\p{N}"), specials)
 
 
+def _tekken(path):
+    file = json.loads(path.read_bytes())
+    config = file["config"]
+    first, size = config["default_num_special_tokens"], config["default_vocab_size"]
+    entries = file["vocab"][: size - first]
+    ranks = {base64.b64decode(entry["token_bytes"]): first + entry["rank"] for entry in entries}
+    first_specials = {"<unk>": 0, "<s>": 1, "</s>": 2, "[INST]": 3, "[/INST]": 4}
+    return TiktokenReference(ranks, config["pattern"], first_specials)
+
+
+def _pile(path):
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+
+    built = Tokenizer(models.BPE.from_file(str(path), str(path.with_name("vocab.bpe"))))
+    built.pre_tokenizer, built.decoder = (
+        pre_tokenizers.ByteLevel(add_prefix_space=False),
+        decoders.ByteLevel(),
+    )
+    built.add_special_tokens(["<|endoftext|>"])
+    return TokenizersReference(built)
+
+
+def _same_as(name):
+    return lambda path: reference(name)
+
+
+def _vocab_txt(repo):
+    def find_file():
+        hub_file(repo, "tokenizer_config.json")
+        return hub_file(repo, "vocab.txt")
+
+    return Vocabulary(find_file, _same_as(repo))
+
+
+_BERTS = [f"google-bert/bert-base-{kind}" for kind in ["uncased", "cased", "multilingual-cased"]]
+_JSON_FILES = {
+    "bert_uncased": "bert_uncased/bert-base-uncased.json",
+    "clip.json": "clip/tokenizer.json",
+    "cohere": "cohere/cohere-tokenizer.json",
+    "llama2.json": "llama2/tokenizer.json",
+    "mistral.json": "mistral/tokenizer.json",
+    "modernbert": "modernbert/tokenizer.json",
+    "qwen3": "qwen3/tokenizer.json",
+}
+_MODEL_FILES = {
+    "gemma.model": _data("gemma/tokenizer.model"),
+    "gemma3.model": _data("gemma3/tokenizer.model"),
+    "llama2.model": _data("llama2/tokenizer.model"),
+    "mistral.model": _data("mistral/tokenizer.model"),
+    "mistral_v3.model": _data("mistral_v3/mistral_instruct_tokenizer_240323.model.v3"),
+    "nerdstash_v1.model": _data("nerdstash_v1/nerdstash_v1.model"),
+    "nerdstash_v2.model": _data("nerdstash_v2/nerdstash_v2.model"),
+    "t5.model": _hub("google-t5/t5-small", "spiece.model"),
+    "xlm-roberta.model": _hub("FacebookAI/xlm-roberta-base", "sentencepiece.bpe.model"),
+    "xlnet.model": _data("xlnet/spiece.model"),
+}
+
 # A vocabulary that has rows in cases.jsonl goes by the name it has there.
 VOCABULARIES = {
     "embedded": Vocabulary(_hub("openai-community/gpt2"), TokenizersReference, _embedded),
@@ -100,9 +166,42 @@ VOCABULARIES = {
             "FacebookAI/roberta-base",
             "HuggingFaceTB/SmolLM2-135M-Instruct",
             "openai/whisper-tiny",
+            "EleutherAI/pythia-70m",
+            "google-t5/t5-small",
+            "FacebookAI/xlm-roberta-base",
+            *_BERTS,
         ]
     },
+    **{f"{repo}/vocab.txt": _vocab_txt(repo) for repo in _BERTS},
+    **{name: Vocabulary(_data(file), TokenizersReference) for name, file in _JSON_FILES.items()},
+    **{name: Vocabulary(find_file, SentencePieceReference) for name, find_file in _MODEL_FILES.items()},
+    "clip.pair": Vocabulary(_data("clip/encoder.json"), _same_as("clip.json")),
+    "pile": Vocabulary(_data("pile/encoder.json"), _pile),
+    "tekken": Vocabulary(_data("tekken/tekken_240718.json"), _tekken),
+    "rwkv_world": Vocabulary(_data("rwkv_world/rwkv_vocab_v20230424.txt"), RwkvReference),
+    "rwkv_world.json": Vocabulary(_data("rwkv_world/rwkv_vocab_v20230424.json"), _same_as("rwkv_world")),
 }
+
+_REPRESENTATIVES = [
+    "embedded",
+    "cl100k_base",
+    "o200k_base",
+    "kimi_k2",
+    "llama3.json",
+    "deepseek_v4",
+    "FacebookAI/roberta-base",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "google-bert/bert-base-uncased",
+    "google-t5/t5-small",
+    "t5.model",
+    "mistral.json",
+    "nerdstash_v2.model",
+    "rwkv_world",
+]
+# For the longer comparisons: every row, of which only one of each kind runs by default.
+SAMPLED = [
+    name if name in _REPRESENTATIVES else pytest.param(name, marks=pytest.mark.slow) for name in VOCABULARIES
+]
 
 
 @functools.cache
