@@ -1,29 +1,26 @@
 """Put a prefix before each segment that starts something."""
 
-from jittok.kernels.block import DONE, FIRST_MARKER, FULL, ROW_END, Text, width_at
+from jittok.kernels.block import FIRST_MARKER, ROW_END, TEXT_START, Text, width_at
 from jittok.kernels.hashing import same_bytes
 from jittok.kernels.jit import U8, kernel
-from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
+from jittok.kernels.rewriting import finish, insert, keep, next_marker
 
 
 @kernel
-def add_prefix(prefix: U8, length: int, source: Text, target: Text) -> int:
-    """An empty segment gets none, and nor does one that has it already. `prefix` is padded."""
+def add_prefix(prefix: U8, length: int, repeats: bool, first_only: bool, source: Text, target: Text) -> int:
+    """An empty segment gets none, and nor does one that has it already unless it `repeats`.
+
+    `prefix` is padded, and is one character unless it `repeats`.
+    """
     data = source.data
-    start = at = 0
-    while start < source.size[0]:
-        marker = start
-        while data[marker] < FIRST_MARKER:
-            marker += trailing_zeros(bytes_between(data, marker, FIRST_MARKER, 0xFF))
-        end = marker + width_at(data, marker)
-        if at + end - start + length > target.capacity:
-            return FULL
-        copy(target.data, at, data, start, end - start)
-        at += end - start
-        starts = data[marker] != ROW_END and data[end] < FIRST_MARKER
-        if starts and not same_bytes(data, end, prefix, 0, length):
-            copy(target.data, at, prefix, 0, length)
-            at += length
-        start = end
-    target.size[0] = at
-    return DONE
+    position = copied = at = 0
+    while position < source.size[0]:
+        marker = next_marker(data, position)
+        position = marker + width_at(data, marker)
+        starts = data[marker] == TEXT_START if first_only else data[marker] != ROW_END
+        if not starts or data[position] >= FIRST_MARKER:
+            continue
+        if repeats or not same_bytes(data, position, prefix, 0, length):
+            at = insert(target, keep(target, at, source, copied, position), prefix, 0, length)
+            copied = position
+    return finish(target, keep(target, at, source, copied, source.size[0]))

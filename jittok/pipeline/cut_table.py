@@ -73,4 +73,4 @@ def _are_safe(stages: Sequence[Stage], lefts: I32, rights: I32) -> NDArray[np.bo
     for stage in stages:
         if cuts.undecided.any():
             cuts = stage.judge(cuts)
-    return cuts.safe.reshape(len(lefts), len(rights))
+    return cuts.verdicts().reshape(len(lefts), len(rights))

@@ -1,10 +1,11 @@
 """Which stages a `Spec` needs, in which order, and where among them the cache goes.
 
 The cache goes as early as it can. Text is cut into *words* at safe cuts, and only the words that miss go
-through the splitter and the model. Where safe cuts are rare, it goes just before the model instead.
+through the normalizers, the splitter and the model. Where safe cuts are rare, it goes just before the model.
 """
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,12 +14,11 @@ import numpy as np
 from jittok.errors import UnsupportedError
 from jittok.kernels.cuts import CutTable
 from jittok.pipeline.added_tokens import added_token_stages
-from jittok.pipeline.bpe import ByteBpe
 from jittok.pipeline.cut_table import cut_table, finds_words
-from jittok.pipeline.prefix import Prefix
-from jittok.pipeline.splitting import Breaks, WholeSegments, digits_split, splitter
-from jittok.pipeline.stage import Model, Rewriter, Splitter
-from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel, Digits, Pattern, Split
+from jittok.pipeline.models import model_stage, takes_bytes
+from jittok.pipeline.normalizing.stages import normalized, normalizer_stages
+from jittok.pipeline.pre_tokenizing import pre_tokenizer_stages
+from jittok.pipeline.stage import Rewriter
 from jittok.spec.tokenizer import Spec
 from jittok.tables.store import TableStore
 
@@ -34,8 +34,15 @@ class Plan:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self.store = TableStore(spec)
-        self.rewriters, self.splitter = _pre_tokenizer_stages(spec)
-        self.model: Model = ByteBpe(spec.vocabulary, spec.model, self.store)
+        self._normalizers = [stage for step in spec.normalizers for stage in normalizer_stages(step)]
+        self.added_spellings = _added_spellings(spec, self._normalizers)
+        """The added tokens that the normalizers change, by id, as they are matched and decoded."""
+        self._normalizes_in_front = not self._normalizers or any(
+            token.special and token.normalized for token in spec.added_tokens
+        )
+        rewriters, self.splitter = pre_tokenizer_stages(spec.pre_tokenizers, not takes_bytes(spec))
+        self.rewriters = rewriters if self._normalizes_in_front else self._normalizing_stages(()) + rewriters
+        self.model = model_stage(spec, self.store)
         self.word_cuts = self._cut_table("words", [])
         self.caches_words = finds_words(self.word_cuts)
 
@@ -45,7 +52,7 @@ class Plan:
         self.special_tokens = frozenset(token.content for token in spec.added_tokens if token.special)
 
     def front(self, allowed: frozenset[str]) -> Front:
-        return Front(allowed, self._added_token_stages(allowed))
+        return Front(allowed, self._front_stages(allowed))
 
     def text_cuts(self, front: Front) -> CutTable:
         """Where the caller's own text may be cut."""
@@ -55,39 +62,38 @@ class Plan:
 
     @cached_property
     def _cuts_with_added_tokens(self) -> CutTable:
-        return self._cut_table("added", self._added_token_stages(()))
+        return self._cut_table("added", self._front_stages(()))
 
     @cached_property
     def _cuts_with_special_tokens(self) -> CutTable:
         """What is safe with all of them allowed is safe with some."""
-        return self._cut_table("special", self._added_token_stages(self.special_tokens))
+        return self._cut_table("special", self._front_stages(self.special_tokens))
 
-    def _added_token_stages(self, allowed: Collection[str]) -> list[Rewriter]:
-        tokens = self.spec.added_tokens
-        return [
-            *added_token_stages([token for token in tokens if not token.normalized], allowed),
-            *added_token_stages([token for token in tokens if token.normalized], allowed),
-        ]
+    def _front_stages(self, allowed: Collection[str]) -> list[Rewriter]:
+        tokens = [token for token in self.spec.added_tokens if not token.normalized]
+        later = self._normalizing_stages(allowed) if self._normalizes_in_front else []
+        return [*added_token_stages(tokens, allowed), *later]
+
+    def _normalizing_stages(self, allowed: Collection[str]) -> list[Rewriter]:
+        """The normalizers, then the added tokens that are looked for in what they write."""
+        tokens = [token for token in self.spec.added_tokens if token.normalized]
+        # Among tokens that are spelled alike, tokenizers picks at random. Here the first one is found.
+        by_spelling = {self.added_spellings.get(token.id, token.content): token for token in reversed(tokens)}
+        spelled = [replace(token, content=spelling) for spelling, token in by_spelling.items()]
+        spellings = {spelling for spelling, token in by_spelling.items() if token.content in allowed}
+        return [*self._normalizers, *added_token_stages(spelled, spellings)]
 
     def _cut_table(self, name: str, front: list[Rewriter]) -> CutTable:
         stages = [*front, *self.rewriters, self.splitter, self.model]
         return self.store.get(name, CutTable, lambda: cut_table(stages))
 
 
-def _pre_tokenizer_stages(spec: Spec) -> tuple[list[Rewriter], Splitter]:
-    steps = spec.pre_tokenizers
-    if [isinstance(step, ByteLevel) for step in steps] != [False] * (len(steps) - 1) + [True]:
-        raise UnsupportedError("BPE is supported only with one ByteLevel pre-tokenizer, which comes last.")
-    stages: list[Rewriter | Split] = []
-    for step in steps:
-        match step:
-            case Split():
-                stages.append(step)
-            case Digits():
-                stages.append(digits_split(step))
-            case ByteLevel():
-                stages += [Prefix(" ")] * step.add_prefix_space
-                stages += [Split(Pattern(GPT2_PATTERN, "oniguruma"))] * step.use_regex
-    last = stages.pop() if stages and isinstance(stages[-1], Split) else None
-    rewriters = [Breaks(splitter(stage)) if isinstance(stage, Split) else stage for stage in stages]
-    return rewriters, splitter(last) if isinstance(last, Split) else WholeSegments()
+def _added_spellings(spec: Spec, normalizers: list[Rewriter]) -> dict[int, str]:
+    tokens = [token for token in spec.added_tokens if token.normalized]
+    spellings = normalized(normalizers, [token.content for token in tokens]) if tokens else []
+    if "" in spellings:
+        raise UnsupportedError(
+            f"The normalizer leaves nothing of the added token {tokens[spellings.index('')].content!r}. "
+            'Remove the token, or set its "normalized" to false.'
+        )
+    return {token.id: new for token, new in zip(tokens, spellings, strict=True) if new != token.content}

@@ -8,13 +8,20 @@ from jittok.pipeline.stage import Cuts, Step
 
 
 class Prefix:
-    def __init__(self, character: str) -> None:
-        self._prefix = character.encode()
+    """Unless it `repeats`, the prefix is one character, and a segment that starts with it gets no other."""
+
+    def __init__(self, prefix: str, *, repeats: bool = False, first_only: bool = False) -> None:
+        self._prefix = prefix
+        self._repeats = repeats
+        self._first_only = first_only
 
     def bind(self, source: Text, target: Text) -> Step:
-        return add_prefix.bind(
-            np.frombuffer(self._prefix + bytes(8), np.uint8), len(self._prefix), source, target
-        )
+        prefix = self._prefix.encode()
+        padded = np.frombuffer(prefix + bytes(8), np.uint8)
+        return add_prefix.bind(padded, len(prefix), self._repeats, self._first_only, source, target)
 
     def judge(self, cuts: Cuts) -> Cuts:
-        return cuts.keeping(np.logical_not(cuts.may_start))
+        if self._first_only:
+            return cuts
+        has_it = (cuts.right == ord(self._prefix[0])) & (not self._repeats)
+        return cuts.keeping(has_it | np.logical_not(cuts.may_start))

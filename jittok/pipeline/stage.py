@@ -30,10 +30,17 @@ class Cuts(NamedTuple):
     may_start: NDArray[np.bool_] | bool = False
     """The right side may start a segment with the cut and not without it, or the other way round: it may
     follow an added token, or be the rest of a piece, before which a splitter puts `BREAK` too."""
+    candidates: NDArray[np.intp] | None = None
+    """Which of the cuts first asked about each one is, once a stage has made several of one because it may
+    write any of several characters there. That cut is safe if all of them are."""
 
     def keeping(self, harmless: NDArray[np.bool_]) -> "Cuts":
         """Give up the undecided cuts that are not `harmless`."""
         return self._replace(undecided=self.undecided & harmless)
+
+    def verdicts(self) -> NDArray[np.bool_]:
+        """Whether each of the cuts first asked about is safe."""
+        return self.safe if self.candidates is None else np.bincount(self.candidates, ~self.safe) == 0
 
 
 class Stage(Protocol):

@@ -39,7 +39,9 @@ class _DamagedError(Exception):
 
 
 def problem(charsmap: NDArray[np.uint8]) -> str | None:
-    """What is wrong with a map, as a clause that starts with "it" or "its". An empty map is sound."""
+    """What is wrong with a map, as a clause that starts with "it" or "its"."""
+    if len(charsmap) == 0:
+        return "it is empty"
     try:
         rules(charsmap)
     except _DamagedError as damage:
@@ -48,7 +50,7 @@ def problem(charsmap: NDArray[np.uint8]) -> str | None:
 
 
 def sections(charsmap: NDArray[np.uint8]) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
-    """The double array and the replacements of a sound map."""
+    """The double array and the replacements of a sound map, or of none."""
     if len(charsmap) == 0:
         return np.zeros(_BLOCK, np.uint32), np.zeros(1, np.uint8)
     end = 4 + int.from_bytes(charsmap[:4].tobytes(), "little")
@@ -108,7 +110,7 @@ def _walk(units: Integers) -> Rules:
         last = np.where(goes_on, last << 6 | byte & 0x3F, byte & 0x7F >> missing)
         single = first < 0
         first = np.where(single & (missing == 0), last, first)
-        continuing.append(np.unique(last[~single & (missing == 0)]))
+        continuing.append(np.flatnonzero(np.bincount(last[~single & (missing == 0)])))
         values = units[_checked(bases[nodes[ends_key]], len(units))] & VALUE_MASK
         keys.append((first[ends_key], last[ends_key], single[ends_key], values))
         if len(nodes) == 0:
