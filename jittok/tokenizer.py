@@ -40,7 +40,7 @@ class Tokenizer:
         self._loaded = loaded
         self._spec = loaded.spec
         plan = Plan(loaded.spec)
-        self._decoder = Decoder(loaded.spec, plan.store, dict)
+        self._decoder = Decoder(loaded.spec, plan.store, plan.added_spellings)
         self._lexicon = Lexicon(loaded.spec)
         self._use(Encoder(plan))
         self._short_decoders: list[Callable[[object], Any] | None] = [None, None]

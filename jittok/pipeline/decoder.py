@@ -31,9 +31,7 @@ _IDS_WORTH_A_LIST = 1 << 10
 
 
 class Decoder:
-    def __init__(
-        self, spec: Spec, store: TableStore, added_spellings: Callable[[], Mapping[int, str]]
-    ) -> None:
+    def __init__(self, spec: Spec, store: TableStore, added_spellings: Mapping[int, str]) -> None:
         self._spec, self._store, self._added_spellings = spec, store, added_spellings
         self._size = vocab_size(spec)
         self._short_decoders: dict[bool, ShortDecoder] = {}
@@ -100,7 +98,7 @@ class Decoder:
         return StepwiseDecoder(self._spec, self._tokens())
 
     def _tokens(self) -> Tokens:
-        return decoder_tokens(self._spec, self._added_spellings())
+        return decoder_tokens(self._spec, self._added_spellings)
 
     def _writer(self, ids: U32, skips: bool, errors: str) -> Writer:
         cursor, target = np.zeros(CURSOR_SIZE, np.int64), np.empty(TARGET_BYTES, np.uint8)
