@@ -106,7 +106,7 @@ def _pile(path):
         pre_tokenizers.ByteLevel(add_prefix_space=False),
         decoders.ByteLevel(),
     )
-    built.add_special_tokens(["<|endoftext|>"])
+    built.add_special_tokens(path.with_name("specials.txt").read_text().split())
     return TokenizersReference(built)
 
 
