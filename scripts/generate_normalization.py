@@ -97,7 +97,7 @@ def script_line() -> str:
 
 
 def grapheme_line() -> str:
-    """A map from every first byte to "x" writes one "x" for a short cluster, and one a character otherwise."""
+    """A map from every first byte to "x" writes one "x" for a short cluster, and else one a character."""
     units = [0] * 768
     units[0], units[512] = 256 << 10, 1 << 31
     for byte in {*range(1, 256)} - {0x0A}:

@@ -6,7 +6,7 @@ marker in it or ends within a character.
 
 from typing import NamedTuple
 
-from jittok.kernels.block import FIRST_MARKER, FULL, ROW_END, Text, code_point_at, width_at
+from jittok.kernels.block import FIRST_MARKER, FULL, ROW_END, Text, code_point_at, start_before, width_at
 from jittok.kernels.jit import U8, U32, helper, kernel
 from jittok.kernels.rewriting import finish, insert, insert_character, keep
 from jittok.kernels.trie import Trie, child, value_of
@@ -113,11 +113,8 @@ def _next_spelling(charsmap: Charsmap, protected: Trie, data: U8, position: int)
 
 @helper
 def _without_last_spaces(data: U8, first: int, end: int, space: int) -> int:
-    width = 1 if space == _SPACE else 3
-    while end - width >= first and width_at(data, end - width) == width:
-        if code_point_at(data, end - width) != space:
-            break
-        end -= width
+    while end > first and code_point_at(data, start_before(data, end)) == space:
+        end = start_before(data, end)
     return end
 
 

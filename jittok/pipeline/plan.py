@@ -15,6 +15,7 @@ from jittok.errors import UnsupportedError
 from jittok.kernels.cuts import CutTable
 from jittok.pipeline.added_tokens import added_token_stages
 from jittok.pipeline.cut_table import cut_table, finds_words
+from jittok.pipeline.first_prefix import check_first_prefix
 from jittok.pipeline.models import model_stage, takes_bytes
 from jittok.pipeline.normalizing.stages import normalized, normalizer_stages
 from jittok.pipeline.pre_tokenizing import pre_tokenizer_stages
@@ -32,6 +33,7 @@ class Front(NamedTuple):
 
 class Plan:
     def __init__(self, spec: Spec) -> None:
+        check_first_prefix(spec.normalizers + spec.pre_tokenizers)
         self.spec = spec
         self.store = TableStore(spec)
         self._normalizers = [stage for step in spec.normalizers for stage in normalizer_stages(step)]

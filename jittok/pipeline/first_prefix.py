@@ -1,0 +1,60 @@
+"""Refuse the pipelines in which Metaspace's "first" scheme depends on more than the stages keep.
+
+tokenizers gives the prefix to every piece that starts within what the text's first character became. The
+stages know only whether the first thing written came from that character. The two agree unless one step
+makes several characters of it, and a later one cuts between them or removes the first of them.
+"""
+
+from jittok.errors import UnsupportedError
+from jittok.patterns.parser import parse
+from jittok.patterns.tree import can_be_empty
+from jittok.spec import normalizers, pre_tokenizers
+from jittok.spec.normalizers import Normalizer
+from jittok.spec.pre_tokenizers import Metaspace, Pattern, PreTokenizer
+
+Component = Normalizer | PreTokenizer
+
+
+def check_first_prefix(steps: tuple[Component, ...]) -> None:
+    for index, step in enumerate(steps):
+        if isinstance(step, Metaspace) and step.prepend_scheme == "first":
+            _check_before(steps[:index], step.replacement)
+
+
+def _check_before(steps: tuple[Component, ...], symbol: str) -> None:
+    lengthening = None
+    for step in steps:
+        if lengthening is None and _lengthens(step):
+            lengthening = step
+            if isinstance(step, normalizers.Replace):
+                continue
+        if lengthening is not None and _cuts_or_removes(step, symbol):
+            names = " and ".join(dict.fromkeys(type(each).__name__ for each in (lengthening, step)))
+            raise UnsupportedError(
+                f'Metaspace with prepend_scheme "first" is not supported after {names}, which can turn the '
+                'first character into several and then part them. The schemes "always" and "never" are.'
+            )
+
+
+def _lengthens(step: Component) -> bool:
+    match step:
+        case normalizers.Replace(pattern, content):
+            may_be_empty = can_be_empty(parse(pattern)) if isinstance(pattern, Pattern) else not pattern
+            return len(content) + may_be_empty > 1
+        case normalizers.Strip() | normalizers.StripAccents() | normalizers.Nmt():
+            return False
+    return isinstance(step, Normalizer | Metaspace | pre_tokenizers.ByteLevel)
+
+
+def _cuts_or_removes(step: Component, symbol: str) -> bool:
+    match step:
+        case normalizers.Replace(pattern, content):
+            needs_no_prefix = content.startswith((" ", symbol))
+            return not (needs_no_prefix or (content and isinstance(pattern, str) and len(pattern) <= 1))
+        case normalizers.Strip(left, _):
+            return left
+        case normalizers.BertNormalizer():
+            return step.clean_text or step.strip_accents
+        case pre_tokenizers.ByteLevel(_, splits) | Metaspace(_, _, splits):
+            return splits
+    return isinstance(step, normalizers.StripAccents | normalizers.Nmt | PreTokenizer)

@@ -1,0 +1,1 @@
+"""Normalizers and pre-tokenizers, stage by stage and in combination."""
