@@ -118,7 +118,7 @@ def check(built, folder, rng):
     return tok
 
 
-@pytest.mark.parametrize("count", [80, pytest.param(1500, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [40, pytest.param(1500, marks=pytest.mark.slow)])
 def test_random_chains(tmp_path, count):
     for seed in range(count):
         rng = random.Random(seed)

@@ -13,7 +13,10 @@ import jittok
 
 pytestmark = pytest.mark.kernels
 
-OPTIONS = [*itertools.product([False, True], repeat=3)]
+OPTIONS = [
+    pytest.param(options, marks=[pytest.mark.slow] * (sum(options) % 2))
+    for options in itertools.product([False, True], repeat=3)
+]
 RUNS = [" ", "A", "\xe9", "\u2581", "\ufffd", "\ud7ff", "\U0010ffff"]
 BROKEN = [b"\xe2\x96", b"\x81", b"\xed\xa0\x80", b"\xc0\xaf", b"\xe0\x9f\xbf", b"\xf4\x90\x80\x80", b"\xff"]
 
