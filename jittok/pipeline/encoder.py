@@ -1,5 +1,6 @@
 """Encode with a plan: pick the stages for a call, lend workspaces to threads, and join what they make."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
@@ -15,6 +16,8 @@ from jittok.pipeline.threads import in_order, thread_count
 from jittok.pipeline.workspace import Workspace
 
 _MOST_FRONTS = 16
+_LONGEST_WAIT = 1 << 21
+"""A kernel cannot be interrupted, so a larger task leaves the caller's thread free to see Ctrl-C."""
 
 
 class CacheInfo(NamedTuple):
@@ -42,7 +45,7 @@ class Encoder:
         if isinstance(allowed_special, str) and allowed_special == "all":
             return self._front(self.plan.special_tokens)
         if isinstance(allowed_special, Iterable) and not isinstance(allowed_special, str):
-            names = list(allowed_special)
+            names = list(allowed_special) if getattr(allowed_special, "ndim", 1) else [allowed_special]
             if all(isinstance(name, str) for name in names):
                 return self._front(self.plan.special_tokens.intersection(names))
         raise InvalidTypeError(
@@ -65,19 +68,21 @@ class Encoder:
         first_tasks = list(islice(tasks, 2))
         tasks = chain(first_tasks, tasks)
         results = Results()
-        if threads == 1 or len(first_tasks) < 2:
-            with self._workspace() as workspace:
-                for task in tasks:
-                    run_task(workspace, options, task, results)
-            return results
-
-        spare: list[Results] = []  # Used again, since fresh memory is slow.
 
         def work(job: tuple[Task, Results]) -> Results:
             with self._workspace() as workspace:
                 run_task(workspace, options, *job)
             return job[1]
 
+        if threads == 1 or len(first_tasks) < 2:
+            for task in tasks:
+                if task.units > _LONGEST_WAIT:
+                    deque(in_order(work, [(task, results)], 1), 0)
+                else:
+                    work((task, results))
+            return results
+
+        spare: list[Results] = []  # Used again, since fresh memory is slow.
         for finished in in_order(
             work, ((task, spare.pop() if spare else Results()) for task in tasks), threads
         ):

@@ -2,18 +2,24 @@
 
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from numbers import Integral
 from pathlib import Path
+from queue import SimpleQueue
+from threading import Thread
 from typing import TypeVar
 
 from jittok.errors import InvalidTypeError, InvalidValueError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_MOST_THREADS_PER_CORE = 4
+"""More would add no speed, and each has a cache of its own."""
 
 
 def thread_count(threads: int | None) -> int:
@@ -25,7 +31,7 @@ def thread_count(threads: int | None) -> int:
         raise InvalidTypeError(f"threads must be an integer or None, not {type(threads).__name__}.")
     if threads < 1:
         raise InvalidValueError(f"threads must be at least 1, or None for all cores, not {threads}.")
-    return int(threads)
+    return min(int(threads), _MOST_THREADS_PER_CORE * (os.cpu_count() or 1))
 
 
 @cache
@@ -37,17 +43,45 @@ def _container_cores() -> int | None:
 
 
 def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
-    """`map` on a pool, a few jobs ahead of the caller. The pool lives for one call, so none meets a fork."""
-    from concurrent.futures import Future, ThreadPoolExecutor
+    """`map` on threads, a few jobs ahead of the caller. They live for one call, so none meets a fork.
 
-    pool = ThreadPoolExecutor(threads, "jittok")
-    running: deque[Future[Result]] = deque()
+    `ThreadPoolExecutor` would refuse work once the main thread has ended, and would make an interrupted
+    program wait at its exit for a long piece.
+    """
+    from concurrent.futures import Future
+
+    waiting: SimpleQueue[tuple[Job, Future[Result]] | None] = SimpleQueue()
+    unread: deque[Future[Result]] = deque()
+    workers: list[Thread] = []
+
+    def serve() -> None:
+        for job, future in iter(waiting.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(job))
+                except BaseException as error:
+                    future.set_exception(error)
+        waiting.put(None)  # For the next worker.
+
     try:
         for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+            if len(workers) < threads and not sys.is_finalizing():
+                with suppress(RuntimeError):  # The system has no more threads to give.
+                    worker = Thread(target=serve, name="jittok", daemon=True)
+                    worker.start()
+                    workers.append(worker)
+            if not workers:
+                yield work(job)
+                continue
+            unread.append(Future())
+            waiting.put((job, unread[-1]))
+            if len(unread) > 2 * threads:
+                yield unread.popleft().result()
+        while unread:
+            yield unread.popleft().result()
     finally:
-        pool.shutdown(wait=not running, cancel_futures=True)  # Ctrl-C does not wait for a long piece.
+        for future in unread:
+            future.cancel()
+        waiting.put(None)
+    for worker in workers:
+        worker.join()
