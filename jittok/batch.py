@@ -1,6 +1,5 @@
 """`TokenBatch`: the ids of many texts in one flat array."""
 
-import operator
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, SupportsIndex, overload
@@ -56,16 +55,18 @@ class TokenBatch:
     def __getitem__(self, index: slice) -> "TokenBatch": ...
     def __getitem__(self, index: SupportsIndex | slice) -> "NDArray[np.uint32] | TokenBatch":
         """A row as a view, or a slice of the rows as a batch, which shares its ids unless it has a step."""
-        if isinstance(index, slice):
-            return self._rows(range(len(self))[index])
         try:
-            row = range(len(self))[operator.index(index)]
+            row = range(len(self))[index]
         except TypeError:
             raise InvalidTypeError(
-                f"A batch takes an integer or a slice, not {type(index).__name__}."
+                f"A batch takes an integer or a slice of them, not {index!r:.60}."
             ) from None
+        except ValueError:
+            raise InvalidValueError("The step of a slice cannot be 0.") from None
         except IndexError:
             raise NoSuchRowError(f"There is no row {index} in a batch of {len(self)}.") from None
+        if isinstance(row, range):
+            return self._rows(row)
         return self._ids[self._offsets[row] : self._offsets[row + 1]]
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
@@ -94,7 +95,7 @@ class TokenBatch:
         return pa.LargeListArray.from_arrays(self._offsets, self._ids)
 
     def _rows(self, rows: range) -> "TokenBatch":
-        chosen = np.arange(rows.start, rows.stop, rows.step)
+        chosen = np.arange(rows.start, rows.stop, rows.step) if len(rows) > 1 else np.array(rows, np.int64)
         starts = self._offsets[chosen]
         lengths = self._offsets[chosen + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])

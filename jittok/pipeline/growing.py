@@ -58,5 +58,10 @@ class GrowingArray:
     def _remap(self, memory: mmap.mmap, size: int) -> None:
         dtype = self._array.dtype
         del self._array  # A map cannot move while an array points into it.
-        memory.resize(size)
+        try:
+            memory.resize(size)
+        except BufferError:  # A debugger or a profiler has kept a frame, and a view with it.
+            old, memory = memory, mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+            memory.write(memoryview(old)[: self.size * dtype.itemsize])
+            self._map = memory
         self._array = np.frombuffer(memory, dtype)

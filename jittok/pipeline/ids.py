@@ -17,6 +17,8 @@ IDS_AT_ONCE = 1 << 17
 
 
 def unknown_id(token_id: object, vocab_size: int, place: str = "") -> UnknownIdError:
+    if isinstance(token_id, int) and token_id.bit_length() > 1000:  # Python may refuse to print it.
+        token_id = f"of {token_id.bit_length():,} bits"
     return UnknownIdError(
         f"The id {token_id}{place} has no token. Ids are from 0 to {vocab_size - 1}, and some may be unused."
     )

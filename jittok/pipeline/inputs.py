@@ -12,6 +12,7 @@ from jittok.kernels.parts import FIRST, LAST, PART_WORDS, UTF8, locate_texts
 GROUP_ROWS = 1 << 16
 _GROUP_UNITS = 1 << 23
 """How much text is taken from an iterator before any of it is encoded."""
+_BUFFERS = (bytearray, memoryview)
 
 
 class Group(NamedTuple):
@@ -31,6 +32,8 @@ def text_groups(texts: Iterable[str | bytes]) -> Iterator[Group]:
         raise InvalidTypeError(
             "texts is a mapping, whose keys would be encoded. Pass its values or one column."
         )
+    if hasattr(type(texts), "columns") or hasattr(type(texts), "column_names"):
+        raise InvalidTypeError(f"texts is a whole {type(texts).__name__}. Pass one of its columns.")
     try:
         iterator = iter(texts)
     except TypeError:
@@ -74,11 +77,7 @@ def _gathered(texts: Iterator[Any]) -> Iterator[list[Any]]:
     units = 0
     for text in texts:
         # An iterator may fill one buffer again and again.
-        row = (
-            text
-            if isinstance(text, str | bytes) or not isinstance(text, bytearray | memoryview)
-            else bytes(text)
-        )
+        row = text if isinstance(text, str) or not isinstance(text, _BUFFERS) else _copied(text)
         rows.append(row)
         units += len(row) if isinstance(row, str | bytes) else 0
         if units >= _GROUP_UNITS or len(rows) == GROUP_ROWS:
@@ -86,6 +85,11 @@ def _gathered(texts: Iterator[Any]) -> Iterator[list[Any]]:
             rows, units = [], 0
     if rows:
         yield rows
+
+
+def _copied(buffer: bytearray | memoryview) -> object:
+    """A view of wider items stays as it is, to be refused with its row."""
+    return bytes(buffer) if memoryview(buffer).itemsize == 1 else buffer
 
 
 def _group_of(rows: list[Any], first_row: int) -> Group:
@@ -98,8 +102,11 @@ def _group_of(rows: list[Any], first_row: int) -> Group:
 
 def _as_bytes(text: object, row: int) -> bytes:
     if isinstance(text, str):
-        return well_formed(text).encode()
-    if isinstance(text, bytes | bytearray | memoryview):
+        try:
+            return str.encode(text)
+        except UnicodeEncodeError:
+            return well_formed(text).encode()
+    if isinstance(text, bytes | bytearray | memoryview) and memoryview(text).itemsize == 1:
         return memoryview(text).tobytes()
     raise InvalidTypeError(f"Each text must be str or bytes, and row {row} is {type(text).__name__}.")
 
