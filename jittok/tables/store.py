@@ -69,5 +69,6 @@ def _assemble(kind: Any, leaves: Iterator[Any]) -> Any:
 def _package_digest() -> bytes:
     package = Path(__file__).parents[1]
     folders = ("kernels", "patterns", "pipeline", "spec", "tables", "unicode")
-    paths = sorted(path for folder in folders for path in (package / folder).glob("*.*"))
+    found = (path for folder in folders for path in (package / folder).rglob("[!.]*"))
+    paths = sorted(path for path in found if path.parent.name != "__pycache__" and path.is_file())
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
