@@ -1,6 +1,7 @@
 """Importing, the first compilation, and the cache of compiled kernels.
 
-An empty kernel cache costs a whole compilation, so the tests share one where they can.
+An empty kernel cache costs a whole compilation, so the tests share one. What a tiny kernel can show is in
+`tests/kernels/test_compilation.py`.
 """
 
 import json
@@ -74,23 +75,26 @@ def test_a_later_process_compiles_nothing_and_says_nothing(warm_cache):
     assert {path: path.stat().st_mtime_ns for path in cached_files(warm_cache)} == before
 
 
-def test_damaged_cache_files_are_replaced(warm_cache):
+def test_damaged_tables_are_built_again(warm_cache):
     damages = [
         lambda data: data[: len(data) // 2],
-        lambda data: data[: len(data) // 3] + bytes(512) + data[len(data) // 3 + 512 :],
+        lambda data: data[: len(data) // 3] + b"\x55" * 512 + data[len(data) // 3 + 512 :],
         lambda data: b"",
-        lambda data: b"not a kernel",
     ]
-    for index, path in enumerate(cached_files(warm_cache)):
-        path.write_bytes(damages[index % len(damages)](path.read_bytes()))
-    assert compiled(run_python(PROGRAM, XDG_CACHE_HOME=warm_cache))
+    paths = cached_files(warm_cache / "jittok" / "tables")
+    damaged = {path: damages[index % len(damages)](path.read_bytes()) for index, path in enumerate(paths)}
+    for path, data in damaged.items():
+        path.write_bytes(data)
     assert not compiled(run_python(PROGRAM, XDG_CACHE_HOME=warm_cache))
+    assert damaged
+    assert all(path.read_bytes() != data for path, data in damaged.items())
 
 
-def test_with_no_writable_cache_kernels_compile_in_memory(tmp_path):
-    blocked = tmp_path / "a-file"  # permissions would not stop root; a file in the way does
-    blocked.touch()
-    assert compiled(run_python(PROGRAM, XDG_CACHE_HOME=blocked / "cache"))
+def test_with_no_writable_cache_tables_stay_in_memory(warm_cache):
+    tables = warm_cache / "jittok" / "tables"
+    shutil.rmtree(tables)
+    tables.touch()  # Permissions would not stop root; a file in the way does.
+    assert not compiled(run_python(PROGRAM, XDG_CACHE_HOME=warm_cache))
 
 
 @pytest.mark.slow

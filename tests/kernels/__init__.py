@@ -1,0 +1,1 @@
+"""Each shared kernel against a slow and obvious oracle."""

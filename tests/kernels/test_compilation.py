@@ -1,0 +1,116 @@
+"""The kernel cache and the bounds checks, on a tiny kernel that compiles at once."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+import jittok.kernels
+from tests.support.processes import run_python
+
+KERNEL = """
+from jittok.kernels.jit import U8, kernel
+from jittok.kernels.jit.primitives import bytes_between, copy, load_word, store_word
+from jittok.kernels.tiny_middle import answer
+
+@kernel
+def access(data: U8, kind: int, index: int) -> int:
+    if kind == 0:
+        data[0] = data[index]
+    elif kind == 1:
+        data[index] = 0
+    elif kind == 2:
+        data[0] = load_word(data, index)
+    elif kind == 3:
+        store_word(data, index, 0)
+    elif kind == 4:
+        copy(data, 0, data, index, 16)
+    else:
+        data[0] = bytes_between(data, index, 0, 1)
+    return answer()
+"""
+MIDDLE = """
+from jittok.kernels.jit import helper
+from jittok.kernels.tiny_constant import ANSWER
+
+@helper
+def answer() -> int:
+    return ANSWER
+"""
+IMPORTS = """
+import numpy as np, jittok.kernels
+jittok.kernels.__path__.append(".")
+from jittok.kernels.tiny import access
+data = np.zeros(100, np.uint8)
+"""
+BOUNDS = """
+for kind, width in enumerate([1, 1, 8, 8, 16, 64]):
+    for index in (-1, 0, 100 - width, 101 - width):
+        try:
+            print(access(data, kind, index))
+        except IndexError:
+            print("refused")
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, source in {"tiny": KERNEL, "tiny_middle": MIDDLE, "tiny_constant": "ANSWER = 1"}.items():
+        (tmp_path / f"{name}.py").write_text(source)
+    return tmp_path
+
+
+def run(folder, program="print(access(data, 0, 0))", *, cache="cache", checked=0):
+    """What the program printed, and whether it compiled."""
+    environment = {
+        "XDG_CACHE_HOME": folder / cache,
+        "NUMBA_BOUNDSCHECK": checked,
+        "PYTHONDONTWRITEBYTECODE": 1,
+    }
+    result = run_python(IMPORTS + program, cwd=folder, **environment)
+    return result.stdout.split(), "compiling" in result.stderr
+
+
+def test_cached_code_is_used_until_a_source_or_the_bounds_setting_changes(folder):
+    assert run(folder) == (["1"], True)
+    assert run(folder) == (["1"], False)
+    (folder / "tiny_constant.py").write_text("ANSWER = 2")
+    assert run(folder) == (["2"], True)
+    assert run(folder, BOUNDS, checked=1) == (["refused", "2", "2", "refused"] * 6, True)
+
+
+def test_a_damaged_kernel_is_compiled_again_and_replaced(folder):
+    run(folder)
+    (path,) = (folder / "cache").rglob("*.o")
+    code = path.read_bytes()
+    program = f"""
+from pathlib import Path
+from jittok.kernels.jit import machine_code
+
+path = Path({str(path)!r})
+code = path.read_bytes()
+for damaged in (b"", code[: len(code) // 2], code[:100] + bytes([code[100] ^ 1]) + code[101:]):
+    path.write_bytes(damaged)
+    machine_code._object_code(access.function, "jittok.kernels.tiny.access")
+    print(path.read_bytes() != damaged)
+print(access(data, 0, 0))
+"""
+    assert run(folder, program) == (["True", "True", "True", "1"], True)
+    assert len(path.read_bytes()) == len(code)
+
+
+def test_with_no_writable_cache_a_kernel_compiles_in_memory(folder):
+    (folder / "a-file").touch()  # Permissions would not stop root; a file in the way does.
+    assert run(folder, cache="a-file/cache") == (["1"], True)
+
+
+def test_kernels_import_only_in_the_form_that_the_cache_key_follows():
+    """A constant from anywhere else would be compiled in, and stay there after it changed."""
+    for path in Path(jittok.kernels.__file__).parent.glob("*.py"):
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        for node in tree.body:
+            if isinstance(node, ast.Import):
+                assert not any(alias.name.startswith("jittok") for alias in node.names), path
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, path
+                assert node.module.startswith("jittok.kernels.") or "jittok" not in node.module, path

@@ -1,0 +1,71 @@
+"""Cutting blocks into words and texts into parts, against the table of safe cuts read pair by pair."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from jittok.kernels.block import ROW_END, TEXT_START
+from jittok.kernels.cuts import cut_parts, cut_words
+from jittok.kernels.parts import FIRST, LAST, PART_WORDS
+from jittok.pipeline import buffers
+from jittok.pipeline.inputs import single_group
+from tests.support.texts import EVERY_ITEM, random_text, random_texts
+
+pytestmark = pytest.mark.kernels
+
+ITEMS = [*EVERY_ITEM, *"\u201c\u201d\u2014\u3001\uff0c", " word", "word", ", "]
+
+
+@pytest.fixture(scope="module")
+def table(gpt2):
+    return gpt2._encoder.plan.word_cuts
+
+
+def is_safe(table, left, right):
+    return bool(table.precedes[min(ord(left), 0xFFFF)] & table.groups[min(ord(right), 0xFFFF)])
+
+
+def word_starts(table, data):
+    block, words = buffers.new_text(len(data)), buffers.new_words(len(data))
+    block.data[:] = np.resize(
+        np.frombuffer(b"a \xfe", np.uint8), len(block.data)
+    )  # An earlier block's bytes.
+    block.data[: len(data)], block.size[0] = np.frombuffer(data, np.uint8), len(data)
+    cut_words(table, block, words)
+    assert words.ends[words.count[0] - 1] == len(data)
+    return words.starts[: words.count[0]].tolist()
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_words_are_cut_only_where_it_is_safe_and_wherever_it_matters(table, seed):
+    data, allowed, required = b"", set(), set()
+    for row, text in enumerate(random_texts(ITEMS, seed + 1, longest=60, seed=seed)):
+        required.add(len(data))
+        data += bytes([TEXT_START] * (row % 2)) + text[:1].encode()
+        for left, right in itertools.pairwise(text):
+            if is_safe(table, left, right):
+                (required if left.isalpha() and right in " ," else allowed).add(len(data))
+            data += right.encode()
+        required.add(len(data))
+        data += bytes([ROW_END])
+    starts = word_starts(table, data)
+    assert starts == sorted(set(starts))
+    assert required <= set(starts) <= required | allowed
+
+
+@pytest.mark.parametrize("highest", [0x7F, 0xFF, 0xFFFF, 0x10FFFF])
+@pytest.mark.parametrize("as_bytes", [False, True])
+def test_a_part_ends_at_the_first_safe_cut_past_its_size(table, highest, as_bytes):
+    text = random_text([item for item in ITEMS if ord(max(item)) <= highest], 3000)
+    places = list(itertools.accumulate(len(character.encode()) if as_bytes else 1 for character in text))
+    bounds = [0]
+    for place, (left, right) in zip(places, itertools.pairwise(text), strict=False):
+        if bounds[-1] + 20 <= place < places[-1] - 4 and is_safe(table, left, right):
+            bounds.append(place)
+
+    group = single_group(text.encode() if as_bytes else text)
+    parts = np.empty((places[-1], PART_WORDS), np.int64)
+    parts = parts[: cut_parts(table, group.parts.ravel(), 20, 1 << 20, parts.ravel())]
+    assert parts[:, 1].tolist() == np.diff([*bounds, places[-1]]).tolist()
+    assert (parts[:, 2] & (FIRST | LAST)).tolist() == [FIRST, *[0] * (len(parts) - 2), LAST]

@@ -1,0 +1,102 @@
+"""The primitives against Python's own integers and NumPy."""
+
+import random
+
+import numpy as np
+import pytest
+
+from jittok.kernels.jit import I64, U8, U32, kernel
+from jittok.kernels.jit.primitives import (
+    bytes_between,
+    choose,
+    copy,
+    high_product,
+    leading_zeros,
+    load_word,
+    minimum_of_64,
+    narrow_32,
+    population,
+    shift_right,
+    store_word,
+    trailing_zeros,
+    without_lowest,
+)
+
+pytestmark = pytest.mark.kernels
+
+MASK = (1 << 64) - 1
+
+
+@kernel
+def on_words(words: I64, results: I64) -> int:
+    left, right = words[0], words[1]
+    results[0] = trailing_zeros(left)
+    results[1] = leading_zeros(left)
+    results[2] = population(left)
+    results[3] = without_lowest(left)
+    results[4] = shift_right(left, right & 63)
+    results[5] = high_product(left, right)
+    results[6] = choose(left & 1 == 1, left, right)
+    return 0
+
+
+@kernel
+def on_arrays(data: U8, units: U32, at: int, low: int, high: int, target: U8, results: I64) -> int:
+    results[0] = bytes_between(data, at, low, high)
+    results[1] = narrow_32(target, 0, units, at)
+    results[2] = minimum_of_64(units, at)
+    store_word(target, 33, load_word(data, at))
+    copy(target, 41, data, at, low & 31)
+    return 0
+
+
+def bits(flags):
+    return sum(1 << index for index, flag in enumerate(flags) if flag)
+
+
+def test_bit_tricks():
+    rng = random.Random(0)
+    edges = [0, 1, 63, 1 << 32, (1 << 63) - 1, 1 << 63, MASK]
+    words = [*edges, *(rng.getrandbits(64) << rng.randrange(64) & MASK for _ in range(25))]
+    results = np.zeros(7, np.uint64)
+    for left in words:
+        for right in words:
+            on_words(np.array([left, right], np.uint64).view(np.int64), results.view(np.int64))
+            digits = f"{left:064b}"
+            assert results.tolist() == [
+                64 - len(digits.rstrip("0")),
+                64 - len(digits.lstrip("0")),
+                digits.count("1"),
+                left & left - 1,
+                left >> right % 64,
+                left * right >> 64,
+                left if left % 2 else right,
+            ]
+
+
+def test_wide_loads_and_stores_at_any_alignment():
+    rng = np.random.default_rng(0)
+    results = np.zeros(3, np.uint64)
+    for at in range(200):
+        data = rng.integers(0, 256, at + 64, np.uint8)
+        units = rng.integers(0, 1 << 32, at + 64, np.uint32) >> rng.integers(
+            0, at % 32 + 1, at + 64, np.uint32
+        )
+        low, high = (0, 255) if at == 0 else sorted(rng.integers(0, 256, 2).tolist())
+        target = np.zeros(80, np.uint8)
+        on_arrays(data, units, at, low, high, target, results.view(np.int64))
+        assert results.tolist() == [
+            bits(low <= byte <= high for byte in data[at:].tolist()),
+            bits(units[at : at + 32] > 0x7F),
+            units[at:].min(),
+        ]
+        written = [*(units[at : at + 32] % 256), 0, *data[at : at + 8], *data[at : at + low % 32]]
+        assert target.tobytes() == bytes(written).ljust(80, b"\0")
+
+
+@pytest.mark.parametrize(
+    "wrong", [np.zeros(2, np.int32), np.zeros(4, np.int64)[::2], np.zeros((1, 2), np.int64)]
+)
+def test_an_array_of_another_type_or_layout_never_reaches_a_kernel(wrong):
+    with pytest.raises(TypeError, match="words must be a flat, contiguous array of int64"):
+        on_words(wrong, np.zeros(7, np.int64))
