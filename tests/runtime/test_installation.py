@@ -27,6 +27,8 @@ def check_installation(site, cwd):
     assert Path(location) == site / "jittok" / "__init__.py"
     assert json.loads(ids) == reference("embedded").encode(TEXT)
     assert site / "jittok" / "py.typed" in files
+    assert "OpenAI" in (site / "jittok" / "formats" / "embedded" / "NOTICE").read_text(encoding="utf-8")
+    assert site / "jittok" / "unicode" / "LICENSE-UNICODE" in files
     assert not (site / "tests").exists()
     assert set(site.rglob("*")) == files, "an installation may be read-only, so nothing is written to it"
 
