@@ -83,7 +83,9 @@ def read_json(root: Node) -> Spec:
         elif value and type(value) is list and all(type(byte) is int and 0 <= byte < 256 for byte in value):
             tokens.append(bytes(value))
         else:
-            raise root[key].damaged(f"expected a token as a string or a list of bytes, found {quoted(value)}")
+            raise root[key].damaged(
+                f"expected a token as a string or a list of integers from 0 to 255, found {quoted(value)}"
+            )
     return _build(tokens, list(map(int, root.value)), root.file)
 
 

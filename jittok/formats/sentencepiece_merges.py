@@ -1,7 +1,7 @@
 """A SentencePiece BPE model as the components of tokenizers, where those provably give the same ids."""
 
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from jittok.spec.normalizers import Prepend, Replace, SentencePieceNormalizer
 from jittok.spec.tokenizer import AddedToken, Spec
 
 _SPACE = "\u2581"
+_LONGEST_TIED_RUN = 64
 
 
 def convert(spec: Spec, model: SentencePiece) -> Spec:
@@ -73,7 +74,7 @@ def _merges(pieces: list[str], kinds: list[int], scores: list[float]) -> list[tu
             raise UnsupportedError(f"tokenizers cannot merge its way to the piece {quoted(piece)} alike")
     ordered = sorted(pairs, key=lambda piece: (ranks[piece], -len(piece)))
     for _, group in groupby(ordered, ranks.get):
-        if len(tied := list(group)) > 1 and not _is_ladder(tied, ordered):
+        if len(tied := list(group)) > 1 and not _is_harmless_tie(tied, ordered):
             raise UnsupportedError(
                 f"{quoted(tied[0])} and {quoted(tied[1])} have the same score, and tokenizers cannot merge "
                 "whichever comes first in the text"
@@ -81,12 +82,24 @@ def _merges(pieces: list[str], kinds: list[int], scores: list[float]) -> list[tu
     return [(ids[pairs[piece][0]], ids[pairs[piece][1]], ids[piece]) for piece in ordered]
 
 
-def _is_ladder(tied: list[str], merged: list[str]) -> bool:
-    """Whether the tied pieces are all the runs of one character up to some length, and in no other piece.
+def _is_harmless_tie(tied: list[str], merged: list[str]) -> bool:
+    """Whether merging the longest first, as `tied` is ordered, takes the steps of merging the leftmost first.
 
-    Leftmost first then grows one run a character at a time, and so does longest first.
+    That is shown only for runs of one character that no other piece holds, so that each run in a text
+    merges by itself. Once a run starts with the longest piece and is otherwise untouched, its rest is just
+    a shorter run, so it is enough to try the short ones.
     """
-    character = tied[0][0]
-    if tied != [character * length for length in range(len(tied) + 1, 1, -1)]:
+    character, longest, lengths = tied[0][0], len(tied[0]), set(map(len, tied))
+    holders = {piece for piece in merged if character * 2 in piece}
+    if longest > _LONGEST_TIED_RUN or holders != set(tied) or set("".join(tied)) != {character}:
         return False
-    return sum(character * 2 in piece for piece in merged) == len(tied)
+    repeats = False
+    for size in range(2, longest + 3):
+        parts = [1] * size
+        while sums := {at: sum(pair) for at, pair in enumerate(pairwise(parts)) if sum(pair) in lengths}:
+            leftmost = min(sums)
+            if sums[leftmost] < max(sums.values()):
+                return False
+            parts[leftmost : leftmost + 2] = [sums[leftmost]]
+            repeats |= parts == [longest, 1, 1]
+    return repeats

@@ -11,6 +11,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from jittok.errors import InvalidValueError, UnsupportedError
 from jittok.formats import known_ranks, oniguruma, saving, sources
+from jittok.formats.sentencepiece_schema import model_class
 from jittok.spec.pre_tokenizers import Pattern
 from tests.formats import families
 from tests.formats.samples import PATTERN, RANKS, VOCAB, document, fingerprint, rank_bytes, roles, write_json
@@ -170,6 +171,32 @@ def test_rewritten_pattern_splits_alike(source):
         whole = encoding([*BYTES, *sorted(spans - set(BYTES))], source)
         expected = [token.decode() for token in whole.decode_tokens_bytes(whole.encode(text))]
         assert [piece for piece, _ in splitter.pre_tokenize_str(text)] == expected
+
+
+@pytest.mark.parametrize(
+    ("tied", "converts"),
+    [
+        (["aa", "aaa", "aaaa"], True),
+        (["aa", "aaa", "aaaaa"], True),
+        (["aa", "aaaa"], True),
+        (["at", "ta"], False),
+    ],
+)
+def test_tied_scores(tmp_path, tied, converts):
+    path, _ = families.train_sentencepiece(tmp_path, model_type="char", remove_extra_whitespaces=False)
+    file = model_class().FromString(path.read_bytes())
+    file.trainer_spec.model_type = 2
+    for piece in tied:
+        file.pieces.add(piece=piece.encode(), score=-1e9)
+    path.write_bytes(file.SerializeToString())
+    if converts:
+        samples = texts("aaaaaaat")
+        assert list(map(as_json(path, tmp_path), samples)) == sentencepiece.SentencePieceProcessor(
+            str(path)
+        ).encode(samples)
+    else:
+        with pytest.raises(UnsupportedError, match="same score"):
+            as_json(path, tmp_path)
 
 
 def test_special_tokens_keep_their_ids(tmp_path):
