@@ -26,7 +26,7 @@ def _check_before(steps: tuple[Component, ...], symbol: str) -> None:
     for step in steps:
         if lengthening is None and _lengthens(step):
             lengthening = step
-            if isinstance(step, normalizers.Replace):
+            if isinstance(step, normalizers.Replace) and not _matches_empty(step.pattern):
                 continue
         if lengthening is not None and _cuts_or_removes(step, symbol):
             names = " and ".join(dict.fromkeys(type(each).__name__ for each in (lengthening, step)))
@@ -39,18 +39,22 @@ def _check_before(steps: tuple[Component, ...], symbol: str) -> None:
 def _lengthens(step: Component) -> bool:
     match step:
         case normalizers.Replace(pattern, content):
-            may_be_empty = can_be_empty(parse(pattern)) if isinstance(pattern, Pattern) else not pattern
-            return len(content) + may_be_empty > 1
+            return len(content) > 1 or _matches_empty(pattern)
         case normalizers.Strip() | normalizers.StripAccents() | normalizers.Nmt():
             return False
     return isinstance(step, Normalizer | Metaspace | pre_tokenizers.ByteLevel)
+
+
+def _matches_empty(pattern: Pattern | str) -> bool:
+    """What replaces an empty match at the start counts as first, even if the first character is gone."""
+    return can_be_empty(parse(pattern)) if isinstance(pattern, Pattern) else not pattern
 
 
 def _cuts_or_removes(step: Component, symbol: str) -> bool:
     match step:
         case normalizers.Replace(pattern, content):
             needs_no_prefix = content.startswith((" ", symbol))
-            return not (needs_no_prefix or (content and isinstance(pattern, str) and len(pattern) <= 1))
+            return not (needs_no_prefix or (content and isinstance(pattern, str) and len(pattern) == 1))
         case normalizers.Strip(left, _):
             return left
         case normalizers.BertNormalizer():

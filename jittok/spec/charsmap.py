@@ -14,10 +14,10 @@ LONGEST_REPLACEMENT = 1024
 MOST_PREFIXES = 4_000_000
 """Keys share their endings, so a small map can hold any number. The NFKC maps have under 300,000."""
 
-LABEL_MASK = 0x800000FF
-HAS_VALUE = 0x100
-VALUE_MASK = 0x7FFFFFFF
+_LABEL_MASK, _HAS_VALUE, _VALUE_MASK = 0x800000FF, 0x100, 0x7FFFFFFF
 _BLOCK = 256
+_LOWEST_BY_MISSING = np.array([0x80, 0x800, 0x10000, 0])
+"""The least character that can still lack so many bytes after a continuation byte."""
 
 Integers = NDArray[np.int64]
 
@@ -85,7 +85,7 @@ def _rules(charsmap: bytes) -> Rules:
 
 def _walk(units: Integers) -> Rules:
     """Follow every path, a byte at a time, decoding UTF-8 on the way."""
-    labels = units & LABEL_MASK
+    labels = units & _LABEL_MASK
     bases = np.arange(len(units)) ^ (units >> 10 << ((units & 0x200) >> 6))
     edges = np.flatnonzero((labels > 0) & (labels <= 0xFF))
     parents = edges ^ labels[edges]
@@ -103,15 +103,18 @@ def _walk(units: Integers) -> Rules:
         owners = np.repeat(np.arange(len(nodes)), counts)
         nodes = edges[np.arange(len(owners)) + (edge_ends[bases[nodes]] - np.cumsum(counts))[owners]]
         byte, missing, last, first = labels[nodes], missing[owners], last[owners], first[owners]
-        goes_on, ends_key = missing > 0, units[nodes] & HAS_VALUE != 0
+        goes_on, ends_key = missing > 0, units[nodes] & _HAS_VALUE != 0
         missing = np.where(goes_on, missing - 1, np.searchsorted([0xC0, 0xE0, 0xF0], byte, "right"))
-        if ((goes_on != (byte & 0xC0 == 0x80)) | (byte > 0xF4) | ends_key & (missing > 0)).any():
-            raise _DamagedError("it has a key that is not UTF-8")
         last = np.where(goes_on, last << 6 | byte & 0x3F, byte & 0x7F >> missing)
+        lowest = last << 6 * missing
+        overlong = (byte & 0xFE == 0xC0) | goes_on & (lowest < _LOWEST_BY_MISSING[missing])
+        misplaced = (goes_on != (byte & 0xC0 == 0x80)) | ends_key & (missing > 0)
+        if (overlong | misplaced | (byte > 0xF4) | (lowest > 0x10FFFF)).any():
+            raise _DamagedError("it has a key that is not UTF-8")
         single = first < 0
         first = np.where(single & (missing == 0), last, first)
         continuing.append(np.flatnonzero(np.bincount(last[~single & (missing == 0)])))
-        values = units[_checked(bases[nodes[ends_key]], len(units))] & VALUE_MASK
+        values = units[_checked(bases[nodes[ends_key]], len(units))] & _VALUE_MASK
         keys.append((first[ends_key], last[ends_key], single[ends_key], values))
         if len(nodes) == 0:
             firsts, lasts, singles, starts = map(np.concatenate, zip(*keys, strict=True))

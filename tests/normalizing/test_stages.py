@@ -96,8 +96,10 @@ def is_refused(normalizers, pre_tokenizers):
 @pytest.mark.parametrize("count", [30, pytest.param(500, marks=pytest.mark.slow)])
 def test_random_mixes(count, ending):
     rng = random.Random(count)
+    # tokenizers panics when other steps follow one that replaces empty matches.
+    names = [name for name in NORMALIZER_NAMES if name != "empty_matches"]
     while count:
-        normalizers = rng.choices(NORMALIZER_NAMES, k=rng.randint(0, 3))
+        normalizers = rng.choices(names, k=rng.randint(0, 3))
         pre_tokenizers = rng.choices(list(PRE_TOKENIZERS), k=rng.randint(0, 3 - 2 * len(ending))) + ending
         if not is_refused(normalizers, pre_tokenizers):
             check_mix(normalizers, pre_tokenizers, random_texts(rng, 150))
@@ -107,6 +109,7 @@ def test_random_mixes(count, ending):
 def test_the_first_prefix_is_refused_only_where_it_could_be_wrong():
     assert is_refused(["NFKD"], ["WhitespaceSplit", "metaspace_first_True"])
     assert is_refused(["NFKD", "strip_left"], ["metaspace_first_True"])
+    assert is_refused(["spaces", "empty_matches"], ["metaspace_first_True"])
     assert not is_refused(["NFKD"], ["WhitespaceSplit", "metaspace_always_True"])
     assert not is_refused(["strip"], ["digits", "metaspace_first_True"])
     assert not is_refused(["Precompiled", "strip_right", "collapse"], ["metaspace_first_True"])

@@ -107,7 +107,7 @@ def _bert_stages(step: normalizers.BertNormalizer) -> Sequence[Rewriter]:
     if step.lowercase:
         after.append(lowercase())
     if step.strip_accents:
-        stripping = [NormalForm("NFD"), CharacterMap(*after, _removing("bert_accents"))]
+        stripping: list[Rewriter] = [NormalForm("NFD"), CharacterMap(*after, _removing("bert_accents"))]
         return [CharacterMap(*before), *stripping] if before else stripping
     return [CharacterMap(*before, *after)] if before or after else []
 
