@@ -18,6 +18,10 @@ _LAST_ID = (1 << ID_BITS) - 2
 class PairTableBuilder:
     """A pair table that takes pairs in batches, and can be used between them."""
 
+    table: PairTable
+    _newest: I64
+    _older: I64
+
     def __init__(self, most_pairs: int) -> None:
         self._pairs = self._ranks = self._merged = np.empty(0, np.int64)
         self._ties = False
