@@ -1,9 +1,9 @@
 """The public class. Its methods check their arguments and hand the work to `pipeline`."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
-from typing import Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,10 @@ from jittok.pipeline.ids import checked_id
 from jittok.pipeline.lexicon import Lexicon
 from jittok.pipeline.plan import Plan
 from jittok.pipeline.tasks import Options, Results
+
+if TYPE_CHECKING:  # What only some programs use is imported by its method, to keep start-up short.
+    from jittok.pipeline.chunking.chunks import Chunk
+    from jittok.pipeline.streams.decoding import StreamDecoder
 
 Allowed = Literal["all"] | Collection[str]
 Ids = Iterable[int] | NDArray[np.integer[Any]]
@@ -79,13 +83,15 @@ class Tokenizer:
         *,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
+        spans: Literal["char", "byte"] | None = None,
         threads: int | None = None,
     ) -> TokenBatch:
-        """
+        """With `spans`, the batch also has each token's place in its text, in characters or in bytes.
+
         >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
         [[15496, 995], [0]]
         """
-        return self._run(inputs.text_groups(texts), add_special_tokens, allowed_special, threads).batch()
+        return self._batch(inputs.text_groups(texts), add_special_tokens, allowed_special, spans, threads)
 
     def encode_buffer(
         self,
@@ -94,6 +100,7 @@ class Tokenizer:
         *,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
+        spans: Literal["char", "byte"] | None = None,
         threads: int | None = None,
     ) -> TokenBatch:
         """Encode the texts `data[offsets[i]:offsets[i + 1]]` of any buffer of UTF-8, where they lie.
@@ -102,7 +109,25 @@ class Tokenizer:
         [[15496, 995], [0]]
         """
         groups = inputs.buffer_groups(data, offsets)
-        return self._run(groups, add_special_tokens, allowed_special, threads).batch()
+        return self._batch(groups, add_special_tokens, allowed_special, spans, threads)
+
+    def encode_stream(
+        self,
+        source: IO[str] | IO[bytes] | Iterable[str] | Iterable[bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> Iterator[NDArray[np.uint32]]:
+        """Encode one text from a file, or from pieces cut anywhere. The arrays, joined, equal `encode`.
+
+        >>> np.concatenate(list(jittok.load().encode_stream(["Hel", "lo wor", "ld"]))).tolist()
+        [15496, 995]
+        """
+        from jittok.pipeline.streams.encoding import encode_stream
+
+        options = self._options(add_special_tokens, allowed_special)
+        return encode_stream(self._encoder, source, options, threads)
 
     def count(
         self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = ()
@@ -136,6 +161,46 @@ class Tokenizer:
         """
         return probes.split(self._encoder, inputs.single_group(text))
 
+    def chunk(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        boundary: Literal["paragraph", "sentence", "line", "word", "char"] = "sentence",
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+    ) -> "list[Chunk]":
+        """Slices of the text that each encode to at most `max_tokens`, cut at the best boundary that fits.
+
+        >>> [chunk.text for chunk in jittok.load().chunk("One fish, two fish. Red fish.", 7)]
+        ['One fish, two fish.', 'Red fish.']
+        """
+        from jittok.pipeline.chunking.chunks import chunk
+
+        options = self._options(add_special_tokens, allowed_special)
+        return chunk(self._encoder, options, text, max_tokens, overlap, boundary)
+
+    def truncate(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        keep: Literal["start", "end"] = "start",
+        boundary: Literal["paragraph", "sentence", "line", "word", "char"] = "char",
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+    ) -> str:
+        """The start or the end of the text, which encodes to at most `max_tokens`.
+
+        >>> jittok.load().truncate("One fish, two fish.", 2)
+        'One fish'
+        """
+        from jittok.pipeline.chunking.truncation import truncate
+
+        options = self._options(add_special_tokens, allowed_special)
+        return truncate(self._encoder, options, text, max_tokens, keep, boundary)
+
     def decode(self, ids: Ids, *, skip_special_tokens: bool = False, errors: str = "replace") -> str:
         """`errors` says what becomes of bytes that are not UTF-8, as in `bytes.decode`.
 
@@ -157,6 +222,17 @@ class Tokenizer:
         self, rows: TokenBatch | Iterable[Ids], *, skip_special_tokens: bool = False, errors: str = "replace"
     ) -> list[str]:
         return self._decoder.to_texts(rows, skip_special_tokens, errors)
+
+    def decoder(self, *, skip_special_tokens: bool = False) -> "StreamDecoder":
+        """Decode during generation: `push` returns text once it is final, and `flush` returns the rest.
+
+        >>> decoder = jittok.load().decoder()
+        >>> decoder.push(15496), decoder.push(30325), decoder.push(222), decoder.flush()
+        ('Hello', ' ', '😀', '')
+        """
+        from jittok.pipeline.streams.decoding import StreamDecoder
+
+        return StreamDecoder(self._decoder, skip_special_tokens)
 
     @property
     def vocab_size(self) -> int:
@@ -247,6 +323,23 @@ class Tokenizer:
         )
         return short
 
+    def _options(self, templated: bool, allowed: Allowed, keeps_ids: bool = True) -> Options:
+        return Options(self._encoder.front(allowed), bool(templated), keeps_ids)
+
+    def _batch(
+        self,
+        groups: Iterable[inputs.Group],
+        templated: bool,
+        allowed: Allowed,
+        spans: str | None,
+        threads: int | None,
+    ) -> TokenBatch:
+        if spans is None:
+            return self._run(groups, templated, allowed, threads).batch()
+        from jittok.pipeline.spans.batches import batch_with_spans
+
+        return batch_with_spans(self._encoder, groups, self._options(templated, allowed), spans, threads)
+
     def _run(
         self,
         groups: Iterable[inputs.Group],
@@ -255,9 +348,7 @@ class Tokenizer:
         threads: int | None,
         keeps_ids: bool = True,
     ) -> Results:
-        return self._encoder.encode(
-            groups, Options(self._encoder.front(allowed), templated, keeps_ids), threads
-        )
+        return self._encoder.encode(groups, self._options(templated, allowed, keeps_ids), threads)
 
 
 def _unpickle(packed: str | bytes) -> Tokenizer:
