@@ -18,9 +18,15 @@ class TokenBatch:
     (array([15496,   995,     0], dtype=uint32), array([0, 2, 2, 3]))
     """
 
-    __slots__ = ("_ids", "_offsets")
+    __slots__ = ("_ids", "_nulls", "_offsets", "_spans")
 
-    def __init__(self, ids: NDArray[np.uint32], offsets: NDArray[np.int64]) -> None:
+    def __init__(
+        self,
+        ids: NDArray[np.uint32],
+        offsets: NDArray[np.int64],
+        spans: NDArray[np.int64] | None = None,
+        nulls: NDArray[np.bool_] | None = None,
+    ) -> None:
         for name, array, dtype in (("ids", ids, np.uint32), ("offsets", offsets, np.int64)):
             if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != 1:
                 raise InvalidTypeError(f"{name} must be a flat NumPy array of {np.dtype(dtype)}.")
@@ -32,6 +38,11 @@ class TokenBatch:
         ):
             raise InvalidValueError(f"offsets must be in order, from 0 to the number of ids, {len(ids)}.")
         self._ids, self._offsets = np.ascontiguousarray(ids), np.ascontiguousarray(offsets)
+        self._spans = _optional_array("spans", spans, np.int64, (len(ids), 2))
+        nulls = _optional_array("nulls", nulls, np.bool_, (len(self),))
+        self._nulls = nulls if nulls is not None and nulls.any() else None
+        if self._nulls is not None and self.lengths[self._nulls].any():
+            raise InvalidValueError("A row that is null cannot have ids.")
 
     @property
     def ids(self) -> NDArray[np.uint32]:
@@ -40,6 +51,16 @@ class TokenBatch:
     @property
     def offsets(self) -> NDArray[np.int64]:
         return self._offsets
+
+    @property
+    def spans(self) -> NDArray[np.int64] | None:
+        """The start and end of each of `ids` in its own text, if they were asked for."""
+        return self._spans
+
+    @property
+    def nulls(self) -> NDArray[np.bool_]:
+        """Which rows were null in their column. Those have no ids."""
+        return np.zeros(len(self), np.bool_) if self._nulls is None else self._nulls
 
     @property
     def lengths(self) -> NDArray[np.int64]:
@@ -75,12 +96,12 @@ class TokenBatch:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, TokenBatch):
             return NotImplemented
-        return np.array_equal(self._offsets, other._offsets) and np.array_equal(self._ids, other._ids)
+        return all(map(np.array_equal, self._arrays(), other._arrays()))
 
     __hash__ = None  # type: ignore[assignment]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TokenBatch, (self._ids, self._offsets)
+        return TokenBatch, self._arrays()
 
     def __repr__(self) -> str:
         return f"<TokenBatch of {len(self):,} rows and {len(self._ids):,} ids>"
@@ -89,18 +110,38 @@ class TokenBatch:
         return [row.tolist() for row in self]
 
     def to_arrow(self) -> Any:
-        """A pyarrow list column that shares these ids."""
-        import pyarrow as pa
+        """A pyarrow list column that shares these ids, and keeps the nulls."""
+        try:
+            import pyarrow as pa
+        except ImportError as error:
+            raise ImportError("to_arrow needs pyarrow. Install jittok[arrow].") from error
 
-        return pa.LargeListArray.from_arrays(self._offsets, self._ids)
+        mask = None if self._nulls is None else pa.array(self._nulls)
+        return pa.LargeListArray.from_arrays(self._offsets, self._ids, mask=mask)
+
+    def _arrays(self) -> tuple[Any, ...]:
+        return self._ids, self._offsets, self._spans, self._nulls
 
     def _rows(self, rows: range) -> "TokenBatch":
         chosen = np.arange(rows.start, rows.stop, rows.step) if len(rows) > 1 else np.array(rows, np.int64)
         starts = self._offsets[chosen]
         lengths = self._offsets[chosen + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
-        if rows.step == 1 and rows:
-            return TokenBatch(self._ids[starts[0] : starts[0] + offsets[-1]], offsets)
-        return TokenBatch(
-            self._ids[np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)], offsets
+        tokens = (
+            slice(starts[0], starts[0] + offsets[-1])
+            if rows.step == 1 and rows
+            else np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         )
+        spans = None if self._spans is None else self._spans[tokens]
+        nulls = None if self._nulls is None else self._nulls[chosen]
+        return TokenBatch(self._ids[tokens], offsets, spans, nulls)
+
+
+def _optional_array(name: str, array: Any, dtype: type, shape: tuple[int, ...]) -> NDArray[Any] | None:
+    if array is None:
+        return None
+    if not isinstance(array, np.ndarray) or array.dtype != dtype:
+        raise InvalidTypeError(f"{name} must be None or a NumPy array of {np.dtype(dtype)}.")
+    if array.shape != shape:
+        raise InvalidValueError(f"{name} must have the shape {shape}, not {array.shape}.")
+    return np.ascontiguousarray(array)
