@@ -9,6 +9,7 @@ from jittok.formats.invariants import TOKEN_BYTE_LIMIT, InvariantError, check_ar
 from jittok.formats.json_nodes import is_encodable
 from jittok.formats.model_checks import check_model
 from jittok.formats.step_checks import check_steps
+from jittok.spec.models import Unigram
 from jittok.spec.tokenizer import AddedToken, Spec, Template
 from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
 
@@ -22,7 +23,7 @@ HOLE_LIMIT = 1 << 20
 def check(spec: Spec, name: str) -> Spec:
     """Return `spec` if it keeps every invariant, and otherwise raise an error that starts with `name`."""
     try:
-        spellings = _check_vocabulary(spec.vocabulary)
+        spellings = _check_vocabulary(spec.vocabulary, may_repeat=isinstance(spec.model, Unigram))
         _check_added_tokens(spec.added_tokens)
         has_token = _check_ids(spec)
         check_model(spec.model, spec.vocabulary, spellings)
@@ -36,7 +37,7 @@ def check(spec: Spec, name: str) -> Spec:
     return spec
 
 
-def _check_vocabulary(vocabulary: Vocabulary) -> list[bytes]:
+def _check_vocabulary(vocabulary: Vocabulary, *, may_repeat: bool) -> list[bytes]:
     data, offsets, ids = vocabulary.data, vocabulary.offsets, vocabulary.ids
     check_array(data, "the vocabulary's data", np.uint8)
     check_array(offsets, "the vocabulary's offsets", np.int64)
@@ -68,7 +69,7 @@ def _check_vocabulary(vocabulary: Vocabulary) -> list[bytes]:
         raise InvariantError(
             f"{both} both have id {ids[row]}" if ids[row] == ids[row + 1] else f"{both} are not in id order"
         )
-    if len(set(spellings)) < len(spellings):
+    if not may_repeat and len(set(spellings)) < len(spellings):
         first_ids: dict[bytes, int] = {}
         for spelling, id_ in zip(spellings, ids.tolist(), strict=True):
             if first_ids.setdefault(spelling, id_) != id_:

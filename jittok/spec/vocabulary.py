@@ -1,6 +1,6 @@
 """The tokens of a model, as flat arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -17,7 +17,7 @@ class Vocabulary:
     """Token `ids[i]` is spelled `data[offsets[i]:offsets[i + 1]]`, in UTF-8.
 
     The spelling is that of `tokenizer.json`, so byte-level tokens are in the byte alphabet. Ids ascend and
-    may have holes, and no two tokens have the same spelling.
+    may have holes. No two tokens have the same spelling, except in a `Unigram` model, which gives the last.
     """
 
     data: NDArray[np.uint8]
@@ -26,8 +26,12 @@ class Vocabulary:
 
     @classmethod
     def from_mapping(cls, ids_by_token: Mapping[str, int]) -> Self:
-        spellings = list(map(str.encode, ids_by_token))
-        ids = np.fromiter(ids_by_token.values(), np.int64, len(spellings))
+        return cls.from_tokens(ids_by_token, ids_by_token.values())
+
+    @classmethod
+    def from_tokens(cls, tokens: Iterable[str], token_ids: Iterable[int]) -> Self:
+        spellings = list(map(str.encode, tokens))
+        ids = np.fromiter(token_ids, np.int64, len(spellings))
         if (ids[1:] < ids[:-1]).any():
             order = np.argsort(ids, kind="stable")
             spellings, ids = [spellings[row] for row in order.tolist()], ids[order]

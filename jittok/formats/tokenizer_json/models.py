@@ -8,7 +8,7 @@ import numpy as np
 
 from jittok.formats import bpe_tables
 from jittok.formats.files import quoted
-from jittok.formats.json_nodes import Node
+from jittok.formats.json_nodes import Node, is_encodable
 from jittok.formats.token_lookup import offsets_of
 from jittok.formats.tokenizer_json.components import read_count
 from jittok.spec import byte_alphabet
@@ -42,14 +42,20 @@ def _implied_type(node: Node) -> str:
 
 
 def _bpe(node: Node, sees_bytes: bool) -> ModelParts:
-    if node["dropout"].value not in (None, 0):
-        raise node.unsupported(f"BPE with dropout {quoted(node['dropout'].value)}")
+    dropout = node["dropout"].value
+    if dropout not in (None, 0, 1):
+        raise node.unsupported(
+            f'BPE with dropout {quoted(dropout)}, whose ids are random. Set "dropout" to null to get the ids '
+            "that the model is used with"
+        )
     vocabulary = bpe_tables.read_vocabulary(node["vocab"])
     ids_by_token = node["vocab"].value
     prefix, suffix = node["continuing_subword_prefix"].to(str, ""), node["end_of_word_suffix"].to(str, "")
     halves, place = _merge_halves(node["merges"])
     merges = bpe_tables.read_merges(halves, ids_by_token, place, prefix)
     ignore_merges = node["ignore_merges"].to(bool, False)
+    if dropout == 1:  # every merge is dropped, and so is the look-up of the whole piece
+        merges, ignore_merges = merges[:0], False
     has_alphabet = all(chr(code_point) in ids_by_token for code_point in byte_alphabet.CODE_POINTS)
     if sees_bytes and has_alphabet and not (prefix or suffix):  # nothing can be unknown
         return ModelParts(Bpe(merges, ignore_merges), vocabulary, ids_by_token)
@@ -81,15 +87,16 @@ def _word_level(node: Node) -> ModelParts:
 
 def _unigram(node: Node) -> ModelParts:
     entries = node["vocab"]
-    ids_by_token: dict[str, int] = {}
     for id_, entry in enumerate(entries.to(list)):
         match entry:
             case [str(token), float(score) | int(score)] if type(score) is not bool and abs(score) < 1e308:
-                if (first := ids_by_token.setdefault(token, id_)) != id_:
-                    raise entries.at(id_).damaged(f"ids {first} and {id_} are both {quoted(token)}")
+                if not is_encodable(token):
+                    raise entries.at(id_).damaged(f"the token {quoted(token)} holds a lone surrogate")
             case _:
                 raise entries.at(id_).damaged(f"expected a token and a finite score, found {quoted(entry)}")
-    vocabulary = bpe_tables.read_vocabulary(Node(ids_by_token, entries.file, entries.place))
+    tokens = [token for token, _ in entries.value]
+    vocabulary = Vocabulary.from_tokens(tokens, range(len(tokens)))
+    ids_by_token = {token: id_ for id_, token in enumerate(tokens)}
     scores = np.array([score for _, score in entries.value], np.float64)
     unk_id = None if node["unk_id"].value is None else node["unk_id"].to(int)
     model = Unigram(scores, unk_id, node["byte_fallback"].to(bool, False))

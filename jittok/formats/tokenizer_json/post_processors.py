@@ -1,7 +1,13 @@
-"""The `post_processor` of a `tokenizer.json`, as one `Template`."""
+"""The `post_processor` of a `tokenizer.json`, as one `Template`.
+
+In tokenizers a post-processor turns a list of parts, at first the one or two texts, into another list. The
+template is what the steps make of the texts' placeholders.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 from jittok.formats.checking import SLOT_LIMIT
 from jittok.formats.files import quoted
@@ -9,14 +15,35 @@ from jittok.formats.json_nodes import Node
 from jittok.formats.tokenizer_json.components import read_steps
 from jittok.spec.tokenizer import Slot, Template, Trim
 
+Part = tuple[Slot, ...]
+
+
+class _Step(NamedTuple):
+    frame: Callable[[list[Part]], list[Part]]
+    trims: tuple[Trim, ...] = ()
+
 
 def read(node: Node) -> Template:
     steps = read_steps(node, "processors", _READERS, _IMPLIED)
-    framing = [step for step in steps if replace(step, trims=()) != Template()]
-    if len(framing) > 1:
-        raise node.unsupported("a sequence in which more than one post-processor adds tokens")
-    trims = tuple(trim for step in steps for trim in step.trims)
-    return replace(framing[0] if framing else Template(), trims=trims)
+
+    def framed(texts: Part) -> Part:
+        parts: list[Part] = [(text,) for text in texts]
+        for step in steps:
+            parts = step.frame(parts)
+            _check_length(sum(map(len, parts)), node)
+        return tuple(chain.from_iterable(parts))
+
+    bare = Template()
+    return Template(framed(bare.single), framed(bare.pair), tuple(t for step in steps for t in step.trims))
+
+
+def _check_length(length: int, node: Node) -> None:
+    if length > SLOT_LIMIT:
+        raise node.damaged(f"the template is longer than the limit of {SLOT_LIMIT} places")
+
+
+def _typed(part: Part, type_id: int) -> Part:
+    return tuple(replace(slot, type_id=type_id) for slot in part)
 
 
 def _trims(node: Node) -> tuple[Trim, ...]:
@@ -29,38 +56,53 @@ def _token_slot(node: Node) -> Slot:
     return Slot(node.at(1).to(int))
 
 
-def _bert_or_roberta(node: Node) -> Template:
+def _bert_or_roberta(node: Node) -> _Step:
     """tokenizers tells these two apart by their fields, whatever their type says."""
     cls, sep = _token_slot(node["cls"]), _token_slot(node["sep"])
-    single = (cls, Slot("A"), sep)
+
+    def bert(parts: list[Part]) -> list[Part]:
+        second_sep = replace(sep, type_id=1)
+        return [(*part, second_sep) if index else (cls, *part, sep) for index, part in enumerate(parts)]
+
+    def roberta(parts: list[Part]) -> list[Part]:
+        return [(sep if index else cls, *_typed(part, 0), sep) for index, part in enumerate(parts)]
+
     if node["trim_offsets"].value is None or node["add_prefix_space"].value is None:
-        return Template(single, (*single, Slot("B", 1), replace(sep, type_id=1)))
-    return Template(single, (*single, sep, Slot("B"), sep), _trims(node))
+        return _Step(bert)
+    return _Step(roberta, _trims(node))
 
 
-def _slots(pieces: Node, special_tokens: Node) -> tuple[Slot, ...]:
-    slots: list[Slot] = []
+def _filled(pieces: Node, special_tokens: Node, parts: list[Part]) -> list[Part]:
+    """One part for each piece of a template, in which `parts` stand for the texts."""
+    texts = dict(zip("AB", parts, strict=False))
+    filled: list[Part] = []
+    length = 0
     for piece in pieces.elements():
         if (text := piece["Sequence"]).value is not None:
-            if text["id"].value not in ("A", "B"):
-                raise text["id"].damaged(f"expected 'A' or 'B', found {quoted(text['id'].value)}")
-            slots.append(Slot(text["id"].value, text["type_id"].to(int)))
+            if text["id"].to(str) not in texts:
+                expected = " or ".join(map(repr, texts))
+                raise text["id"].damaged(f"expected {expected}, found {quoted(text['id'].value)}")
+            filled.append(_typed(texts[text["id"].value], text["type_id"].to(int)))
         else:
             token = piece["SpecialToken"]
             ids = special_tokens[token["id"].to(str)]["ids"].elements()
-            slots += [Slot(id_.to(int), token["type_id"].to(int)) for id_ in ids]
-        if len(slots) > SLOT_LIMIT:
-            raise pieces.damaged(f"the template is longer than the limit of {SLOT_LIMIT} places")
-    return tuple(slots)
+            filled.append(tuple(Slot(id_.to(int), token["type_id"].to(int)) for id_ in ids))
+        length += len(filled[-1])
+        _check_length(max(length, len(filled)), pieces)
+    return filled
 
 
-def _template(node: Node) -> Template:
-    special_tokens = node["special_tokens"]
-    return Template(_slots(node["single"], special_tokens), _slots(node["pair"], special_tokens))
+def _template(node: Node) -> _Step:
+    def frame(parts: list[Part]) -> list[Part]:
+        if len(parts) not in (1, 2):
+            raise node.unsupported(f"a template after one of {len(parts)} pieces, on which tokenizers fails")
+        return _filled(node["single" if len(parts) == 1 else "pair"], node["special_tokens"], parts)
+
+    return _Step(frame)
 
 
-_READERS: dict[str, Callable[[Node], Template]] = {
-    "ByteLevel": lambda node: Template(trims=_trims(node)),
+_READERS: dict[str, Callable[[Node], _Step]] = {
+    "ByteLevel": lambda node: _Step(list, _trims(node)),
     "BertProcessing": _bert_or_roberta,
     "RobertaProcessing": _bert_or_roberta,
     "TemplateProcessing": _template,

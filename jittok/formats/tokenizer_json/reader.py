@@ -30,14 +30,16 @@ def read(root: Node, configuration: Configuration | None = None, *, keeps_ids: b
         model,
         normalizers=normalizers.read(root["normalizer"]),
         pre_tokenizers=splits,
-        added_tokens=_added_tokens(root["added_tokens"], ids_by_token, keeps_ids),
+        added_tokens=_added_tokens(root["added_tokens"], ids_by_token, len(vocabulary.ids), keeps_ids),
         template=post_processors.read(root["post_processor"]),
         decoders=decoders.read(root["decoder"]),
     )
     return check(configuration.with_roles(spec, ids_by_token) if configuration else spec, root.file)
 
 
-def _added_tokens(node: Node, ids_by_token: dict[str, int], keeps_ids: bool) -> tuple[AddedToken, ...]:
+def _added_tokens(
+    node: Node, ids_by_token: dict[str, int], size: int, keeps_ids: bool
+) -> tuple[AddedToken, ...]:
     """The added tokens with the ids that tokenizers gives them, which pays no heed to the ids in the file.
 
     A token of the vocabulary keeps its id, and the others count up from the vocabulary's size. One that is
@@ -52,7 +54,7 @@ def _added_tokens(node: Node, ids_by_token: dict[str, int], keeps_ids: bool) -> 
             continue
         id_ = entry["id"].to(int) if keeps_ids else ids_by_token.get(content)
         if id_ is None:
-            id_ = new_ids.setdefault(content, len(ids_by_token) + len(new_ids))
+            id_ = new_ids.setdefault(content, size + len(new_ids))
         by_id[id_] = added_token(entry, id_)
         if by_id[id_].special:
             special.add(content)

@@ -16,6 +16,7 @@ from jittok.spec import byte_alphabet
 from jittok.spec.models import Bpe, Model, SentencePiece, Unigram, WordLevel, WordPiece
 from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel, Pattern, Split
 from jittok.spec.tokenizer import AddedToken, Spec
+from jittok.spec.vocabulary import Vocabulary
 
 _json = partial(json.dumps, ensure_ascii=False)
 
@@ -28,9 +29,7 @@ def dumps(spec: Spec) -> bytes:
         spec = replace(spec, model=_with_merges(spec.model, ids_by_token))
     added = sorted(spec.added_tokens, key=lambda token: token.id)
     ids_by_token |= _pinned(spec, added, ids_by_token)
-    tokens = {id_: token for token, id_ in ids_by_token.items()} | {
-        token.id: token.content for token in added
-    }
+    tokens = _tokens_by_id(spec.vocabulary) | {token.id: token.content for token in added}
     decoder = None
     if spec.decoders is not None:
         decoder = sequence(list(map(component, spec.decoders)), "decoders") or {
@@ -50,7 +49,12 @@ def dumps(spec: Spec) -> bytes:
         "decoder": decoder,
     }
     lines = [f'  "{key}": {_json(value)}' for key, value in members.items()]
-    return ("{\n" + ",\n".join([*lines, f'  "model": {_model(spec.model, ids_by_token)}']) + "\n}\n").encode()
+    model = _model(spec.model, spec.vocabulary, ids_by_token)
+    return ("{\n" + ",\n".join([*lines, f'  "model": {model}']) + "\n}\n").encode()
+
+
+def _tokens_by_id(vocabulary: Vocabulary) -> dict[int, str]:
+    return dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True))
 
 
 def _with_merges(model: Bpe, ids: dict[str, int]) -> Bpe:
@@ -68,7 +72,7 @@ def _with_merges(model: Bpe, ids: dict[str, int]) -> Bpe:
 
 def _pinned(spec: Spec, added: list[AddedToken], ids_by_token: dict[str, int]) -> dict[str, int]:
     """The added tokens that must join the vocabulary, as tokenizers numbers the others from its size on."""
-    contents = {id_: token for token, id_ in ids_by_token.items()}
+    contents, size = _tokens_by_id(spec.vocabulary), len(spec.vocabulary.ids)
     for token in added:
         owner, own_id = (
             contents.setdefault(token.id, token.content),
@@ -84,7 +88,7 @@ def _pinned(spec: Spec, added: list[AddedToken], ids_by_token: dict[str, int]) -
                 f"tokenizer.json cannot express the added token {quoted(token.content)}, which {clash}"
             )
     new = {token.content: token.id for token in added if token.content not in ids_by_token}
-    if list(new.values()) == list(range(len(ids_by_token), len(ids_by_token) + len(new))):
+    if list(new.values()) == list(range(size, size + len(new))):
         return {}
     for content in new:
         if _model_could_give(spec, content):
@@ -118,9 +122,9 @@ def _model_could_give(spec: Spec, content: str) -> bool:
     )
 
 
-def _model(model: Model, ids_by_token: dict[str, int]) -> str:
+def _model(model: Model, vocabulary: Vocabulary, ids_by_token: dict[str, int]) -> str:
     if isinstance(model, Unigram):
-        return _unigram(model, ids_by_token)
+        return _unigram(model, vocabulary)
     if not isinstance(model, Bpe | WordPiece | WordLevel):
         raise UnsupportedError(f"tokenizer.json cannot express the model {type(model).__name__}")
     tokens = {id_: token for token, id_ in ids_by_token.items()}
@@ -150,9 +154,9 @@ def _model(model: Model, ids_by_token: dict[str, int]) -> str:
     return _json(members)
 
 
-def _unigram(model: Unigram, ids_by_token: dict[str, int]) -> str:
+def _unigram(model: Unigram, vocabulary: Vocabulary) -> str:
     entries: list[str] = []
-    for (token, id_), score in zip(ids_by_token.items(), model.scores.tolist(), strict=True):
+    for (id_, token), score in zip(_tokens_by_id(vocabulary).items(), model.scores.tolist(), strict=True):
         literal = floats.spell(score)
         if literal is None or id_ != len(entries):
             raise UnsupportedError(
