@@ -66,6 +66,10 @@ class Configuration:
     def _model(self) -> Node:
         return self._read("config.json", marker=b'_token_id"')  # many other programs have a config.json
 
+    @property
+    def model_type(self) -> object:
+        return self._model["model_type"].value
+
     def listed_tokens(self) -> list[AddedToken]:
         """The added tokens that are listed with their ids."""
         listed = self.tokenizer["added_tokens_decoder"]

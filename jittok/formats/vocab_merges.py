@@ -22,15 +22,22 @@ from jittok.spec.decoders import ByteLevelDecoder
 from jittok.spec.models import Bpe
 from jittok.spec.normalizers import Lowercase, Replace, UnicodeForm
 from jittok.spec.pre_tokenizers import ByteLevel, Pattern, Split
-from jittok.spec.tokenizer import AddedToken, Slot, Spec, Template
+from jittok.spec.tokenizer import AddedToken, Slot, Spec, Template, Trim
 
 _END_OF_TEXT = "<|endoftext|>"
 _START_OF_TEXT = "<|startoftext|>"
 _END_OF_WORD = "</w>"
 
 # The files do not say how to split text. These classes of transformers do it as GPT-2 does.
-_GPT2_CLASSES = "GPT2|Roberta|Bart|Longformer|LED|Mvp|Deberta|CodeGen|Whisper|Blenderbot|PreTrained"
-_CLASSES = re.compile(f"({_GPT2_CLASSES}|GPTNeoX|Qwen2|CLIP)Tokenizer(Fast)?")
+_GPT2_CLASSES = "GPT2|Deberta|CodeGen|Whisper|Blenderbot|PreTrained"
+_ROBERTA_CLASSES = ("Roberta", "Bart", "Longformer", "LED", "Mvp")
+_CLASSES = re.compile(f"({_GPT2_CLASSES}|{'|'.join(_ROBERTA_CLASSES)}|GPTNeoX|Qwen2|CLIP)Tokenizer(Fast)?")
+_CLASS_BY_MODEL_TYPE = {
+    "gpt_neox": "GPTNeoX",
+    "qwen2": "Qwen2",
+    **{name.lower(): name for name in _ROBERTA_CLASSES},
+}
+_ROBERTA_TOKENS = {"cls": "<s>", "sep": "</s>", "pad": "<pad>", "unk": "<unk>", "mask": "<mask>"}
 _CLIP_PATTERN = r"<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+"
 
 
@@ -85,6 +92,8 @@ def _read(root: Node, merges_data: bytes, merges_name: str, configuration: Confi
     )
     if family == "CLIP":
         spec = _as_clip(spec, merges, ids_by_token)
+    elif family in _ROBERTA_CLASSES:
+        spec = _as_roberta(spec, root, configuration, adds_space)
     elif family == "GPTNeoX":
         spec = replace(spec, normalizers=(UnicodeForm("NFC"),))
     elif family == "Qwen2":
@@ -101,7 +110,8 @@ def _family(root: Node, configuration: Configuration) -> str:
     marks_words = sum(token.endswith(_END_OF_WORD) for token in root.value) > len(root.value) // 10
     is_clip = marks_words and _START_OF_TEXT in root.value and _END_OF_TEXT in root.value
     class_name = configuration.tokenizer["tokenizer_class"]
-    match = _CLASSES.fullmatch(class_name.to(str, "CLIPTokenizer" if is_clip else "GPT2Tokenizer"))
+    implied = "CLIP" if is_clip else _CLASS_BY_MODEL_TYPE.get(str(configuration.model_type), "GPT2")
+    match = _CLASSES.fullmatch(class_name.to(str, f"{implied}Tokenizer"))
     if not match:
         raise class_name.unsupported(f"{quoted(class_name.value)} from a pair of files; load tokenizer.json")
     if marks_words and not (is_clip and match[1] == "CLIP"):
@@ -122,6 +132,21 @@ def _as_clip(spec: Spec, merges: NDArray[np.int32], ids_by_token: dict[str, int]
         template=Template(single, (*single, Slot(end), Slot("B"), Slot(end))),
         bos_id=start,
         eos_id=end,
+    )
+
+
+def _as_roberta(spec: Spec, root: Node, configuration: Configuration, adds_space: bool) -> Spec:
+    named = {role: configuration.role_token(role, token) for role, token in _ROBERTA_TOKENS.items()}
+    added = configuration.added_tokens(root.value, named.values())
+    ids = {token.content: token.id for token in added}
+    for token in (token for token in (named["cls"], named["sep"]) if token not in ids):
+        raise root.damaged(f"RoBERTa's template needs the token {quoted(token)}")
+    start, end = ids[named["cls"]], ids[named["sep"]]
+    single = (Slot(start), Slot("A"), Slot(end))
+    trims = (Trim(adds_space),) if configuration.tokenizer["trim_offsets"].to(bool, True) else ()
+    template = Template(single, (*single, Slot(end), Slot("B"), Slot(end)), trims)
+    return replace(
+        spec, added_tokens=added, template=template, bos_id=start, eos_id=end, pad_id=ids.get(named["pad"])
     )
 
 

@@ -32,7 +32,7 @@ def assert_agrees(path, reference, seed):
 def test_trained_in_tokenizers(seed, tmp_path):
     path = trained.tokenizers_file(seed, tmp_path)
     if trained.is_refused(path):
-        pytest.skip('this mix is refused by name, for its prepend_scheme "first"')
+        pytest.skip("the manual lists this mix as refused")
     assert_agrees(path, TokenizersReference(path), seed)
 
 

@@ -118,7 +118,7 @@ def test_legacy_spelling_means_what_tokenizers_rewrites_it_to(tmp_path, stage, l
         ("pre_tokenizer", {"type": "CharDelimiterSplit", "delimiter": "ab"}, "delimiter: expected one"),
         ("decoder", {"type": "Strip", "content": " ", "start": -1, "stop": 0}, "start: expected a count"),
         ("model", {"type": "Unigram", "vocab": [["a", float("nan")]]}, r"vocab\[0\].*finite"),
-        ("model", {"type": "Unigram", "vocab": [["a", 0], ["a", 0]]}, "ids 0 and 1"),
+        ("model", {"type": "Unigram", "vocab": [["\ud800", 0]]}, r"vocab\[0\].*surrogate"),
         ("model", {"type": "Unigram", "vocab": [["a", 0]], "unk_id": 1}, "id 1"),
     ],
 )

@@ -1,7 +1,10 @@
 """GPT-2's pair of files."""
 
+import shutil
+
 import pytest
 
+import jittok
 from jittok.errors import FormatError, MissingFileError, UnsupportedError
 from jittok.formats import sources
 from jittok.formats.folders import PAIRS
@@ -16,7 +19,9 @@ from tests.formats.samples import (
     write_json,
     write_pair,
 )
+from tests.support.agreement import assert_same_ids
 from tests.support.data import hub_file
+from tests.support.vocabularies import reference
 
 END = VOCAB["<|endoftext|>"]
 
@@ -37,6 +42,25 @@ def test_published_pair_matches_its_tokenizer_json(repo):
     pair, whole = (sources.read(hub_file(repo, name)).spec for name in ("merges.txt", "tokenizer.json"))
     assert spelled_merges(pair) == spelled_merges(whole)
     assert roles(pair) == roles(whole) or whole.eos_id is None
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("tokenizer_config.json", {"tokenizer_class": "BartTokenizer"}),
+        ("config.json", {"model_type": "roberta", "pad_token_id": 1}),
+    ],
+)
+def test_robertas_pair_gets_its_template_and_special_tokens(tmp_path, name, settings):
+    repo = "FacebookAI/roberta-base"
+    for file in PAIRS[0]:
+        shutil.copyfile(hub_file(repo, file), tmp_path / file)
+    write_json(tmp_path, settings, name)
+    spec = sources.read(tmp_path).spec
+    assert spec.template == sources.read(hub_file(repo, "tokenizer.json")).spec.template
+    assert roles(spec) == (0, 2, 1)
+    texts = ["", "One<mask> two</s><pad><unk> <|endoftext|>"]
+    assert_same_ids(jittok.load(tmp_path), reference(repo), texts, specials=True)
 
 
 @pytest.mark.parametrize("change", RESAVED)

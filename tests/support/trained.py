@@ -73,7 +73,7 @@ def is_refused(path):
     try:
         jittok.load(path)
     except jittok.JittokError as error:
-        if 'prepend_scheme "first"' not in str(error):
+        if not any(cause in str(error) for cause in ('prepend_scheme "first"', "normalizer leaves nothing")):
             raise
         return True
     return False
