@@ -15,6 +15,7 @@ from jittok.kernels.block import (
 )
 from jittok.kernels.jit import I32, I64, U8, helper, kernel, outlined_helper
 from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
+from jittok.kernels.rewriting import Target, note_origin
 from jittok.kernels.trie import Trie, longest_match
 
 LSTRIP, RSTRIP, SINGLE_WORD = 1, 2, 4
@@ -35,7 +36,7 @@ class AddedTables(NamedTuple):
 
 
 @kernel
-def mark_added_tokens(tables: AddedTables, source: Text, target: Text) -> int:
+def mark_added_tokens(tables: AddedTables, source: Text, target: Target) -> int:
     data, size = source.data, source.size[0]
     copied = at = searched = 0
     for base in range(0, size, 64):
@@ -65,11 +66,14 @@ def mark_added_tokens(tables: AddedTables, source: Text, target: Text) -> int:
             if at + plain + TOKEN_BYTES > target.capacity:
                 return FULL
             copy(target.data, at, data, copied, plain)
+            note_origin(target, at, plain, copied, copied + plain)
+            note_origin(target, at + plain, TOKEN_BYTES, start, end)
             at = put_token(target.data, at + plain, tables.ids[index])
             copied = end
     if at + size - copied > target.capacity:
         return FULL
     copy(target.data, at, data, copied, size - copied)
+    note_origin(target, at, size - copied, copied, size)
     target.size[0] = at + size - copied
     return DONE
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from jittok.kernels.block import FIRST_MARKER, Text, code_point_at, width_at
 from jittok.kernels.jit import I32, U16, helper, kernel
 from jittok.kernels.jit.primitives import bytes_between, trailing_zeros, without_lowest
-from jittok.kernels.rewriting import finish, insert_character, keep, note_removal
+from jittok.kernels.rewriting import Target, finish, insert_character, keep, note_origin, note_removal
 
 LENGTH_BITS = 5
 LENGTH_MASK = (1 << LENGTH_BITS) - 1
@@ -26,7 +26,7 @@ def entry_of(table: CharacterTable, code_point: int) -> int:
 
 
 @kernel
-def map_characters(table: CharacterTable, source: Text, target: Text) -> int:
+def map_characters(table: CharacterTable, source: Text, target: Target) -> int:
     data, size = source.data, source.size[0]
     copied = at = 0
     for base in range(0, size, 64):
@@ -38,23 +38,26 @@ def map_characters(table: CharacterTable, source: Text, target: Text) -> int:
             entry = entry_of(table, code_point_at(data, position))
             if entry == 0:
                 continue
-            at = keep(target, at, source, copied, position)
+            first = at = keep(target, at, source, copied, position)
             copied = position + width_at(data, position)
             if entry & LENGTH_MASK == 0:
                 at = note_removal(target, at, source, position)
             for offset in range(entry & LENGTH_MASK):
                 at = insert_character(target, at, table.values[(entry >> LENGTH_BITS) + offset])
+            note_origin(target, first, at - first, position, copied)
     return finish(target, keep(target, at, source, copied, size))
 
 
 @kernel
-def spell_bytes(alphabet: U16, source: Text, target: Text) -> int:
+def spell_bytes(alphabet: U16, source: Text, target: Target) -> int:
     position = at = 0
     while position < source.size[0]:
         if source.data[position] >= FIRST_MARKER:
             end = position + width_at(source.data, position)
             at, position = keep(target, at, source, position, end), end
         else:
-            at = insert_character(target, at, alphabet[source.data[position]])
+            letter = alphabet[source.data[position]]
+            note_origin(target, at, 1 + (letter >= 0x80), position, position + 1)
+            at = insert_character(target, at, letter)
             position += 1
     return finish(target, at)

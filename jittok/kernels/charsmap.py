@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from jittok.kernels.block import FIRST_MARKER, FULL, ROW_END, Text, code_point_at, start_before, width_at
 from jittok.kernels.jit import U8, U32, helper, kernel
-from jittok.kernels.rewriting import finish, insert, insert_character, keep
+from jittok.kernels.rewriting import Target, finish, insert, insert_character, keep, note_origin
 from jittok.kernels.trie import Trie, child, value_of
 
 _LABEL_MASK, _HAS_VALUE, _VALUE_MASK = 0x800000FF, 0x100, 0x7FFFFFFF
@@ -39,10 +39,11 @@ class Spacing(NamedTuple):
 
 
 @kernel
-def map_clusters(charsmap: Charsmap, clusters: Clusters, source: Text, target: Text) -> int:
+def map_clusters(charsmap: Charsmap, clusters: Clusters, source: Text, target: Target) -> int:
     """The shortest key that starts a short cluster replaces all of it. A long one goes by characters."""
     data, size = source.data, source.size[0]
     position = copied = at = cluster_end = 0
+    grown = -1
     while position < size:
         end = position + width_at(data, position)
         if data[position] < FIRST_MARKER:
@@ -56,28 +57,67 @@ def map_clusters(charsmap: Charsmap, clusters: Clusters, source: Text, target: T
             start, length = _match(charsmap, data, position, end, 1)
             if length:
                 at, copied = keep(target, at, source, copied, position), end
+                if len(target.trace):
+                    grown = _note_replacement(charsmap, start, data, position, end, target, at, grown)
                 at = insert(target, at, charsmap.replacements, start, _end_of(charsmap, start))
         position = end
     return finish(target, keep(target, at, source, copied, size))
 
 
+@helper
+def _note_replacement(
+    charsmap: Charsmap, index: int, data: U8, position: int, end: int, target: Target, at: int, grown: int
+) -> int:
+    """Pair the new characters with the old ones. Return where they end if there are more of them, or -1.
+
+    `grown` is the last such result. In tokenizers, a surplus character takes the place of a removed one
+    that follows it.
+    """
+    if charsmap.replacements[index] == 0 and grown == at and at <= target.capacity:
+        last = start_before(target.data, at)
+        note_origin(target, last, at - last, position, position + width_at(data, position))
+    grown = -1
+    while charsmap.replacements[index]:
+        width = width_at(charsmap.replacements, index)
+        grown = at + width if position == end else -1
+        position = _note_character(target, at, width, data, position, end)
+        index, at = index + width, at + width
+    return grown
+
+
+@helper
+def _note_character(target: Target, at: int, width: int, data: U8, position: int, end: int) -> int:
+    """A new character stands for the next old one, or for the last. Return the position after that one."""
+    following = min(position + width_at(data, position), end)
+    note_origin(target, at, width, min(position, end - 1), following)
+    return following
+
+
 @kernel
-def map_longest(charsmap: Charsmap, protected: Trie, spacing: Spacing, source: Text, target: Text) -> int:
+def map_longest(charsmap: Charsmap, protected: Trie, spacing: Spacing, source: Text, target: Target) -> int:
     data, size = source.data, source.size[0]
     position = at = 0
     starts = False
+    space_width = 1 if spacing.space == _SPACE else 3
     while position < size:
         first = at
         blank, after_space = True, starts and spacing.collapses
         while data[position] < FIRST_MARKER:
+            origin = position
             spelling, start, end, position = _next_spelling(charsmap, protected, data, position)
             if blank and not (after_space and end == start + 1 and spelling[start] == _SPACE):
                 blank = False
                 if starts and spacing.prefix:
+                    note_origin(target, at, space_width, origin, origin + 1)
                     at = insert_character(target, at, spacing.space)
             while after_space and start < end and spelling[start] == _SPACE:
                 start += 1
+                if at > first:  # The last space of a run stands for it, as after tokenizers' `Replace`.
+                    note_origin(target, at - space_width, space_width, origin, origin + 1)
             for index in range(start, end):
+                if len(target.trace) and spelling[index] & 0xC0 != 0x80:
+                    width = space_width if spelling[index] == _SPACE else width_at(spelling, index)
+                    origin = _note_character(target, at, width, data, origin, position)
                 if spelling[index] == _SPACE:
                     at = insert_character(target, at, spacing.space)
                 else:
@@ -88,6 +128,7 @@ def map_longest(charsmap: Charsmap, protected: Trie, spacing: Spacing, source: T
         if spacing.collapses:
             at = _without_last_spaces(target.data, first, at, spacing.space)
         if spacing.suffix and not blank:
+            note_origin(target, at, space_width, position - 1, position)
             at = insert_character(target, at, spacing.space)
         starts, end = data[position] != ROW_END, position + width_at(data, position)
         at, position = keep(target, at, source, position, end), end

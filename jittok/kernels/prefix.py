@@ -3,11 +3,11 @@
 from jittok.kernels.block import FIRST_MARKER, ROW_END, TEXT_START, Text, width_at
 from jittok.kernels.hashing import same_bytes
 from jittok.kernels.jit import U8, kernel
-from jittok.kernels.rewriting import finish, insert, keep, next_marker
+from jittok.kernels.rewriting import Target, finish, insert, keep, next_marker, note_origin
 
 
 @kernel
-def add_prefix(prefix: U8, length: int, repeats: bool, first_only: bool, source: Text, target: Text) -> int:
+def add_prefix(prefix: U8, length: int, repeats: bool, first_only: bool, source: Text, target: Target) -> int:
     """An empty segment gets none, and nor does one that has it already unless it `repeats`.
 
     `prefix` is padded, and is one character unless it `repeats`.
@@ -21,6 +21,8 @@ def add_prefix(prefix: U8, length: int, repeats: bool, first_only: bool, source:
         if not starts or data[position] >= FIRST_MARKER:
             continue
         if repeats or not same_bytes(data, position, prefix, 0, length):
-            at = insert(target, keep(target, at, source, copied, position), prefix, 0, length)
+            at = keep(target, at, source, copied, position)
+            note_origin(target, at, length, position, position + 1)
+            at = insert(target, at, prefix, 0, length)
             copied = position
     return finish(target, keep(target, at, source, copied, source.size[0]))

@@ -2,11 +2,11 @@
 
 from jittok.kernels.block import FIRST_MARKER, ROW_END, Pieces, Text, code_point_at, start_before, width_at
 from jittok.kernels.jit import U8, helper, kernel
-from jittok.kernels.rewriting import finish, insert, keep, next_marker, note_removal
+from jittok.kernels.rewriting import Target, finish, insert, keep, next_marker, note_origin, note_removal
 
 
 @kernel
-def replace_pieces(content: U8, source: Text, matches: Pieces, target: Text) -> int:
+def replace_pieces(content: U8, source: Text, matches: Pieces, target: Target) -> int:
     copied = at = 0
     for match in range(matches.count[0]):
         start, end = matches.starts[match], matches.ends[match]
@@ -14,13 +14,16 @@ def replace_pieces(content: U8, source: Text, matches: Pieces, target: Text) -> 
         # tokenizers counts the content as coming from the last character of the match.
         if end - start > (width_at(source.data, start) if len(content) else 0):
             at = note_removal(target, at, source, start)
+        if len(target.trace):
+            opens = end == 0 or source.data[start_before(source.data, end)] >= FIRST_MARKER
+            note_origin(target, at, len(content), end if opens else end - 1, end)
         at = insert(target, at, content, 0, len(content))
         copied = end
     return finish(target, keep(target, at, source, copied, source.size[0]))
 
 
 @kernel
-def strip_segments(spaces: U8, left: bool, right: bool, source: Text, target: Text) -> int:
+def strip_segments(spaces: U8, left: bool, right: bool, source: Text, target: Target) -> int:
     """`spaces` has a flag for each code point up to the last space."""
     data = source.data
     position = at = 0

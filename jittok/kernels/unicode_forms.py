@@ -6,7 +6,7 @@ from jittok.kernels.block import FIRST_MARKER, FULL, Text, code_point_at, start_
 from jittok.kernels.character_map import LENGTH_BITS, LENGTH_MASK, CharacterTable, entry_of
 from jittok.kernels.jit import I32, I64, U8, helper, kernel
 from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
-from jittok.kernels.rewriting import finish, insert_character, keep
+from jittok.kernels.rewriting import Target, finish, insert_character, keep, note_origin
 
 RANKS = 64
 RANK_MASK = RANKS - 1
@@ -14,6 +14,7 @@ COMPOSES_BACKWARD = 64
 UNSTABLE = 128
 """The character may change, or may change what is before it. No ASCII character does."""
 CODE_POINT_BITS = 21
+_CODE_POINT = (1 << CODE_POINT_BITS) - 1
 
 
 class FormTables(NamedTuple):
@@ -26,6 +27,7 @@ class FormTables(NamedTuple):
 
 class FormScratch(NamedTuple):
     characters: I32
+    """Above each code point, the number of characters of the source that it uses up."""
     ordered: I32
     """As long as `characters`."""
     places: I64
@@ -33,7 +35,7 @@ class FormScratch(NamedTuple):
 
 
 @kernel
-def normalize_form(tables: FormTables, scratch: FormScratch, source: Text, target: Text) -> int:
+def normalize_form(tables: FormTables, scratch: FormScratch, source: Text, target: Target) -> int:
     """Only runs of unstable characters are worked on, each with the character before it."""
     data, size = source.data, source.size[0]
     position = copied = at = 0
@@ -55,8 +57,25 @@ def normalize_form(tables: FormTables, scratch: FormScratch, source: Text, targe
         _order_marks(tables.properties, scratch, count)
         at, copied = keep(target, at, source, copied, start), position
         for index in range(_compose(tables, scratch.characters, count)):
-            at = insert_character(target, at, scratch.characters[index])
+            first, at = at, insert_character(target, at, scratch.characters[index] & _CODE_POINT)
+            if len(target.trace):
+                start = _note_character(target, first, at, data, start, scratch.characters[index])
     return finish(target, keep(target, at, source, copied, size))
+
+
+@helper
+def _note_character(target: Target, at: int, end: int, data: U8, position: int, character: int) -> int:
+    """Return where the unused source starts.
+
+    As in tokenizers, a character stands for the first one that it uses up, or else for the last one used.
+    """
+    if character >> CODE_POINT_BITS:
+        note_origin(target, at, end - at, position, position + width_at(data, position))
+    else:
+        note_origin(target, at, end - at, max(position - 1, 0), position)
+    for _ in range(character >> CODE_POINT_BITS):
+        position += width_at(data, position)
+    return position
 
 
 @helper
@@ -74,6 +93,7 @@ def _decompose(table: CharacterTable, data: U8, position: int, end: int, charact
         characters[count] = code_point_at(data, position)
         entry = entry_of(table, characters[count])
         copy(characters, count, table.values, entry >> LENGTH_BITS, entry & LENGTH_MASK)
+        characters[count] |= 1 << CODE_POINT_BITS
         count += max(entry & LENGTH_MASK, 1)
         position += width_at(data, position)
     return count
@@ -84,7 +104,7 @@ def _order_marks(properties: U8, scratch: FormScratch, count: int) -> None:
     start = previous = 0
     disordered = False
     for index in range(count + 1):
-        rank = properties[scratch.characters[index]] & RANK_MASK if index < count else 0
+        rank = properties[scratch.characters[index] & _CODE_POINT] & RANK_MASK if index < count else 0
         if rank == 0:
             if disordered:
                 _sort_by_rank(properties, scratch, start, index)
@@ -101,12 +121,12 @@ def _sort_by_rank(properties: U8, scratch: FormScratch, start: int, end: int) ->
     for rank in range(len(places)):
         places[rank] = 0
     for index in range(start, end):
-        places[properties[characters[index]] & RANK_MASK] += 1
+        places[properties[characters[index] & _CODE_POINT] & RANK_MASK] += 1
     total = 0
     for rank in range(len(places)):
         places[rank], total = total, total + places[rank]
     for index in range(start, end):
-        rank = properties[characters[index]] & RANK_MASK
+        rank = properties[characters[index] & _CODE_POINT] & RANK_MASK
         scratch.ordered[places[rank]] = characters[index]
         places[rank] += 1
     copy(characters, start, scratch.ordered, 0, end - start)
@@ -118,17 +138,18 @@ def _compose(tables: FormTables, characters: I32, count: int) -> int:
     kept = last_rank = 0
     starter = -1
     for index in range(count):
-        character = characters[index]
+        character = characters[index] & _CODE_POINT
         properties = tables.properties[character]
         rank = properties & RANK_MASK
         if properties & COMPOSES_BACKWARD and starter >= 0 and (kept == starter + 1 or last_rank < rank):
-            composite = _composite(tables.pairs, characters[starter] << CODE_POINT_BITS | character)
+            base = characters[starter] & _CODE_POINT
+            composite = _composite(tables.pairs, base << CODE_POINT_BITS | character)
             if composite:
-                characters[starter] = composite
+                characters[starter] += composite - base + characters[index] - character
                 continue
         if rank == 0:
             starter = kept
-        characters[kept], last_rank = character, rank
+        characters[kept], last_rank = characters[index], rank
         kept += 1
     return kept
 
@@ -142,4 +163,4 @@ def _composite(pairs: I64, pair: int) -> int:
             low = middle
         else:
             high = middle
-    return pairs[low] & (1 << CODE_POINT_BITS) - 1 if pairs[low] >> CODE_POINT_BITS == pair else 0
+    return pairs[low] & _CODE_POINT if pairs[low] >> CODE_POINT_BITS == pair else 0

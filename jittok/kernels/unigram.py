@@ -47,15 +47,15 @@ def find_best_paths(
         if data[start] >= FIRST_MARKER:
             count = emit_marker(data, start, tokens, count)
             continue
-        if not _score_paths(tables, lattice, data, start, end):
+        if not score_paths(tables, lattice, data, start, end):
             return NO_UNKNOWN_TOKEN
-        _turn_path_round(tables, lattice, data, start, end)
+        turn_path_round(tables, lattice, data, start, end)
         count = _emit_path(tables, lattice, data, start, end, tokens.ids, count)
     return DONE
 
 
 @helper
-def _score_paths(tables: UnigramTables, lattice: Lattice, data: U8, start: int, end: int) -> bool:
+def score_paths(tables: UnigramTables, lattice: Lattice, data: U8, start: int, end: int) -> bool:
     """Fail if any path, even one that loses later, needs an unknown token that is not there."""
     mask = len(lattice.totals) - 1
     for position in range(start + 1, end + 1):
@@ -107,7 +107,7 @@ def _offer(lattice: Lattice, end: int, token_id: int, total: float) -> bool:
 
 
 @helper
-def _turn_path_round(tables: UnigramTables, lattice: Lattice, data: U8, start: int, end: int) -> None:
+def turn_path_round(tables: UnigramTables, lattice: Lattice, data: U8, start: int, end: int) -> None:
     """Move each token of the best path from the position where it ends to the one where it starts."""
     token_id = lattice.tokens[end]
     while end > start:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from jittok.kernels.added_tokens import LSTRIP, REFUSED, RSTRIP, SINGLE_WORD, AddedTables, mark_added_tokens
 from jittok.kernels.block import Text
-from jittok.kernels.jit import I32, I64
-from jittok.pipeline.stage import Cuts, Step
+from jittok.kernels.jit import I32, I64, U32
+from jittok.kernels.rewriting import Target
+from jittok.pipeline.stage import NO_TRACE, Cuts, Step
 from jittok.spec.tokenizer import AddedToken
 from jittok.tables.arrays import frozen
 from jittok.tables.trie import trie_of
@@ -52,8 +53,8 @@ class AddedTokens:
             )
         )
 
-    def bind(self, source: Text, target: Text) -> Step:
-        return mark_added_tokens.bind(self._tables, source, target)
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return mark_added_tokens.bind(self._tables, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         tokens, tables = self._tokens, self._tables

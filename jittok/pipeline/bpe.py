@@ -16,13 +16,13 @@ from jittok.tables.store import TableStore
 
 class ByteBpe:
     def __init__(self, vocabulary: Vocabulary, model: Bpe, store: TableStore) -> None:
-        self._tables = store.get("bpe", ByteBpeTables, lambda: byte_bpe_tables(vocabulary, model))
+        self.tables = store.get("bpe", ByteBpeTables, lambda: byte_bpe_tables(vocabulary, model))
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
         runs = new_runs(text.capacity)
         return sequence(
-            start_runs.bind(self._tables.start, text, pieces, np.empty(BATCH, np.int64), target, runs),
-            bind_merge(self._tables.pairs, runs, target.ids, text.capacity),
+            start_runs.bind(self.tables.start, text, pieces, np.empty(BATCH, np.int64), target, runs),
+            bind_merge(self.tables.pairs, runs, target.ids, text.capacity),
             drop_gone.bind(target),
         )
 

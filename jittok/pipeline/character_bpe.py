@@ -15,10 +15,10 @@ from jittok.tables.merges import bind_merge, new_runs
 
 class CharacterBpe:
     def __init__(self, tables: CharacterBpeTables) -> None:
-        self._tables = tables
+        self.tables = tables
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        tables, runs = self._tables, new_runs(target.capacity)
+        tables, runs = self.tables, new_runs(target.capacity)
         piece_ends = np.empty(len(pieces.starts), np.uint32)
         if len(tables.expansions.ids):
             symbols = new_tokens(target.capacity)
@@ -32,8 +32,8 @@ class CharacterBpe:
         )
 
     def judge(self, cuts: Cuts) -> Cuts:
-        uncrossed = ~are_joined(self._tables.joined, cuts)
-        if self._tables.known_sides:
-            known = membership(self._tables.known).view(np.uint8)
-            uncrossed &= known.take(cuts.left) + known.take(cuts.right) >= self._tables.known_sides
+        uncrossed = ~are_joined(self.tables.joined, cuts)
+        if self.tables.known_sides:
+            known = membership(self.tables.known).view(np.uint8)
+            uncrossed &= known.take(cuts.left) + known.take(cuts.right) >= self.tables.known_sides
         return settled(cuts, uncrossed)

@@ -12,22 +12,22 @@ from jittok.tables.greedy import LongestMatchTables
 
 class Words:
     def __init__(self, tables: WordTables) -> None:
-        self._tables = tables
+        self.tables = tables
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        return look_up_words.bind(self._tables, text, pieces, target)
+        return look_up_words.bind(self.tables, text, pieces, target)
 
     def judge(self, cuts: Cuts) -> Cuts:
-        never_fuses = bool(self._tables.byte_ids.min() >= 0)
-        return settled(cuts, (cuts.right == SPACE_MARK) & (self._tables.splits and never_fuses))
+        never_fuses = bool(self.tables.byte_ids.min() >= 0)
+        return settled(cuts, (cuts.right == SPACE_MARK) & (self.tables.splits and never_fuses))
 
 
 class WordPieces:
     def __init__(self, tables: GreedyTables) -> None:
-        self._tables = tables
+        self.tables = tables
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        return match_greedily.bind(self._tables, text, pieces, target)
+        return match_greedily.bind(self.tables, text, pieces, target)
 
     def judge(self, cuts: Cuts) -> Cuts:
         return cuts
@@ -35,10 +35,10 @@ class WordPieces:
 
 class LongestMatches:
     def __init__(self, tables: LongestMatchTables) -> None:
-        self._tables = tables
+        self.tables = tables
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        return match_greedily.bind(self._tables.greedy, text, pieces, target)
+        return match_greedily.bind(self.tables.greedy, text, pieces, target)
 
     def judge(self, cuts: Cuts) -> Cuts:
         left, right = cuts.left, cuts.right
@@ -48,5 +48,5 @@ class LongestMatches:
             [right, 0xC0 | right >> 6, 0xE0 | right >> 12],
             0xF0 | right >> 18,
         )
-        bytes_apart = self._tables.joined_bytes.take(last_bytes << 8 | first_bytes) == 0
-        return settled(cuts, bytes_apart & ~are_joined(self._tables.joined, cuts))
+        bytes_apart = self.tables.joined_bytes.take(last_bytes << 8 | first_bytes) == 0
+        return settled(cuts, bytes_apart & ~are_joined(self.tables.joined, cuts))

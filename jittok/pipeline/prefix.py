@@ -3,8 +3,10 @@
 import numpy as np
 
 from jittok.kernels.block import Text
+from jittok.kernels.jit import U32
 from jittok.kernels.prefix import add_prefix
-from jittok.pipeline.stage import Cuts, Step
+from jittok.kernels.rewriting import Target
+from jittok.pipeline.stage import NO_TRACE, Cuts, Step
 
 
 class Prefix:
@@ -15,10 +17,12 @@ class Prefix:
         self._repeats = repeats
         self._first_only = first_only
 
-    def bind(self, source: Text, target: Text) -> Step:
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
         prefix = self._prefix.encode()
         padded = np.frombuffer(prefix + bytes(8), np.uint8)
-        return add_prefix.bind(padded, len(prefix), self._repeats, self._first_only, source, target)
+        return add_prefix.bind(
+            padded, len(prefix), self._repeats, self._first_only, source, Target(*target, trace)
+        )
 
     def judge(self, cuts: Cuts) -> Cuts:
         if self._first_only:

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.kernels.block import PADDING, Pieces, Text
+from jittok.kernels.jit import U32
+from jittok.kernels.origins import note_breaks
+from jittok.kernels.rewriting import Target
 from jittok.kernels.sequence import sequence
 from jittok.kernels.split import split_at_markers, split_by_automata, write_with_breaks
 from jittok.patterns.automata import Automata, automata_of
@@ -17,7 +20,7 @@ from jittok.patterns.parser import parse
 from jittok.patterns.scanner import excerpt
 from jittok.patterns.search import Search
 from jittok.pipeline.split_search import SearchSplitter
-from jittok.pipeline.stage import Cuts, Splitter, Step
+from jittok.pipeline.stage import NO_TRACE, Cuts, Splitter, Step
 from jittok.spec.pre_tokenizers import Digits, Pattern, Split
 from jittok.tables.split import split_tables
 from jittok.unicode.classes import ranges
@@ -108,11 +111,12 @@ class Breaks:
     def __init__(self, splitter: Splitter) -> None:
         self._splitter = splitter
 
-    def bind(self, source: Text, target: Text) -> Step:
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
         room = source.capacity + PADDING
         pieces = Pieces(np.empty(room, np.uint32), np.empty(room, np.uint32), np.zeros(1, np.int64))
         split, write = self._splitter.bind(source, pieces), write_with_breaks.bind(source, pieces, target)
-        return sequence(split, write)
+        notes = [note_breaks.bind(pieces, source, Target(*target, trace))] if len(trace) else []
+        return sequence(split, write, *notes)
 
     def judge(self, cuts: Cuts) -> Cuts:
         return self._splitter.judge(cuts)

@@ -12,6 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.kernels.block import Pieces, Text, Tokens
+from jittok.kernels.jit import U32
+
+NO_TRACE = np.empty(0, np.uint32)
 
 Step = Callable[[], int]
 """A stage bound to its buffers, usually `kernel.bind(...)`. It returns `DONE` or `FULL`."""
@@ -50,7 +53,8 @@ class Stage(Protocol):
 class Rewriter(Stage, Protocol):
     """A stage from text to text: added tokens, a normalizer, or a pre-tokenizer that is not the last."""
 
-    def bind(self, source: Text, target: Text) -> Step: ...
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        """`trace` gets the origin of each byte that is written (`kernels/rewriting.py`)."""
 
 
 class Splitter(Stage, Protocol):

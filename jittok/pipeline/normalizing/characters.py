@@ -4,8 +4,9 @@ import numpy as np
 
 from jittok.kernels.block import Text
 from jittok.kernels.character_map import LENGTH_BITS, LENGTH_MASK, CharacterTable, map_characters, spell_bytes
-from jittok.kernels.jit import I32
-from jittok.pipeline.stage import Cuts, Step
+from jittok.kernels.jit import I32, U32
+from jittok.kernels.rewriting import Target
+from jittok.pipeline.stage import NO_TRACE, Cuts, Step
 from jittok.spec.byte_alphabet import CODE_POINTS
 from jittok.tables.arrays import positions
 from jittok.tables.normalizing import character_table, entries_of
@@ -16,8 +17,8 @@ class CharacterMap:
     def __init__(self, *parts: Expansions) -> None:
         self._table = character_table(joined(*parts))
 
-    def bind(self, source: Text, target: Text) -> Step:
-        return map_characters.bind(self._table, source, target)
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return map_characters.bind(self._table, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         left, right = last_characters(self._table, cuts.left), first_characters(self._table, cuts.right)
@@ -28,8 +29,8 @@ class CharacterMap:
 class ByteSpelling:
     """Writes each byte as its character in the byte alphabet."""
 
-    def bind(self, source: Text, target: Text) -> Step:
-        return spell_bytes.bind(CODE_POINTS, source, target)
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return spell_bytes.bind(CODE_POINTS, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         left, right = cuts.left, cuts.right

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from jittok.errors import FormatError
 from jittok.kernels.block import Text
 from jittok.kernels.charsmap import Charsmap, Clusters, Spacing, map_clusters, map_longest
+from jittok.kernels.jit import U32
+from jittok.kernels.rewriting import Target
 from jittok.pipeline.normalizing.characters import code_points
 from jittok.pipeline.normalizing.outcomes import UNKNOWN, Outcomes
-from jittok.pipeline.stage import Cuts, Step
+from jittok.pipeline.stage import NO_TRACE, Cuts, Step
 from jittok.spec.charsmap import Integers, Rules, problem, rules, sections
 from jittok.spec.normalizers import SentencePieceNormalizer
 from jittok.tables.arrays import frozen
@@ -30,8 +32,8 @@ class ClusterMap:
         self._tables = _checked(charsmap)
         self._clusters = frozen(Clusters(values("graphemes"), cluster_moves().ravel(), len(GraphemeKind)))
 
-    def bind(self, source: Text, target: Text) -> Step:
-        return map_clusters.bind(self._tables, self._clusters, source, target)
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return map_clusters.bind(self._tables, self._clusters, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         kinds = self._clusters.kinds
@@ -75,8 +77,8 @@ class SentencePieceMap:
             suffix=normalizer.add_dummy_prefix and normalizer.treat_whitespace_as_suffix,
         )
 
-    def bind(self, source: Text, target: Text) -> Step:
-        return map_longest.bind(self._tables, self._trie, self._spacing, source, target)
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return map_longest.bind(self._tables, self._trie, self._spacing, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         space, collapses, prefix, suffix = self._spacing

@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 
 from jittok.kernels.block import PADDING, Text
+from jittok.kernels.jit import U32
+from jittok.kernels.rewriting import Target
 from jittok.kernels.unicode_forms import CODE_POINT_BITS, RANKS, UNSTABLE, FormScratch, normalize_form
 from jittok.pipeline.normalizing.characters import first_characters, last_characters
 from jittok.pipeline.normalizing.outcomes import Outcomes
-from jittok.pipeline.stage import Cuts, Step
+from jittok.pipeline.stage import NO_TRACE, Cuts, Step
 from jittok.tables.normalizing import form_tables
 
 
@@ -17,10 +19,10 @@ class NormalForm:
         self._composes = form.endswith("C")
         self._tables = form_tables(compatible="K" in form, composes=self._composes)
 
-    def bind(self, source: Text, target: Text) -> Step:
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
         characters, ordered = np.empty((2, source.capacity + PADDING), np.int32)
         scratch = FormScratch(characters, ordered, np.empty(RANKS, np.int64))
-        return normalize_form.bind(self._tables, scratch, source, target)
+        return normalize_form.bind(self._tables, scratch, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         """Nothing moves or composes across a cut before a stable character."""

@@ -7,14 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.kernels.block import PADDING, Pieces, Text
+from jittok.kernels.jit import U32
 from jittok.kernels.replace import replace_pieces, strip_segments
+from jittok.kernels.rewriting import Target
 from jittok.kernels.sequence import sequence
 from jittok.patterns.parser import parse
 from jittok.patterns.tree import character_sets
 from jittok.pipeline.normalizing.characters import members
 from jittok.pipeline.normalizing.outcomes import UNKNOWN, Outcomes
 from jittok.pipeline.splitting import finder
-from jittok.pipeline.stage import Cuts, Step
+from jittok.pipeline.stage import NO_TRACE, Cuts, Step
 from jittok.spec.pre_tokenizers import Pattern
 from jittok.unicode.classes import CODE_POINTS, ranges
 
@@ -25,12 +27,13 @@ class Replacement:
         self._finder = finder(pattern)
         self._content = content
 
-    def bind(self, source: Text, target: Text) -> Step:
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
         starts, ends = np.empty((2, source.capacity + PADDING), np.uint32)
         matches = Pieces(starts, ends, np.zeros(1, np.int64))
         content = np.frombuffer(self._content.encode(), np.uint8)
         return sequence(
-            self._finder.bind(source, matches), replace_pieces.bind(content, source, matches, target)
+            self._finder.bind(source, matches),
+            replace_pieces.bind(content, source, matches, Target(*target, trace)),
         )
 
     def judge(self, cuts: Cuts) -> Cuts:
@@ -55,9 +58,9 @@ class Stripping:
         self._left, self._right = left, right
         self._spaces = members(ranges("White_Space"))
 
-    def bind(self, source: Text, target: Text) -> Step:
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
         flags = np.bincount(self._spaces).astype(np.uint8)
-        return strip_segments.bind(flags, self._left, self._right, source, target)
+        return strip_segments.bind(flags, self._left, self._right, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
         may_lose_right = np.isin(cuts.right, self._spaces) & cuts.may_start & self._left

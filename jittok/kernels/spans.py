@@ -1,0 +1,190 @@
+"""Turn ranges of a block into spans of the caller's texts, and write them out with their ids."""
+
+from typing import NamedTuple
+
+from jittok.kernels.block import DONE, FIRST_MARKER, ROW_END, code_point_at, start_before, width_at
+from jittok.kernels.encode import ID_COUNT, OUTPUT_FULL, PART, ROW_COUNT, Pipeline
+from jittok.kernels.jit import I32, I64, U8, U32, Step, helper, kernel
+from jittok.kernels.jit.primitives import bytes_between, copy, run, trailing_zeros
+from jittok.kernels.parts import ASCII, FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at
+from jittok.kernels.token_ranges import Ranges
+
+UNITS, WORDS, HAS_TOKENS = range(3, 6)
+BY_TEXT = -1
+
+
+class Trimming(NamedTuple):
+    keeps_prefix: U8
+    """For each trim, whether a first token keeps one leading space."""
+    leading: I32
+    """By id, the number of spaces that a token starts with, or `BY_TEXT` if that depends on the text."""
+    trailing: I32
+    spaces: U8
+    """A flag for each code point up to the last space."""
+
+
+class SpanOutput(NamedTuple):
+    in_characters: bool
+    ids: U32
+    spans: I64
+    words: I32
+    """Empty if they are not wanted."""
+    row_ends: I64
+    progress: I64
+    """As in `encode_parts`, then the `UNITS` and `WORDS` of the unfinished text, and if it `HAS_TOKENS`."""
+
+
+@kernel
+def align_parts(
+    write_block: Step,
+    step: Step,
+    pipeline: Pipeline,
+    ranges: Ranges,
+    trimming: Trimming,
+    units: U32,
+    parts: I64,
+    output: SpanOutput,
+) -> int:
+    """`encode_parts` for a step that also fills `ranges`. `units` is scratch, with an entry for each byte."""
+    data, tokens, progress = pipeline.text.data, pipeline.tokens, output.progress
+    while PART_WORDS * progress[PART] < len(parts):
+        status = run(write_block) or run(step)
+        if status != DONE:
+            return status
+        rows = tokens.row_count[0]
+        most_ids = tokens.row_ends[rows - 1] + rows * (len(pipeline.prefix) + len(pipeline.suffix))
+        if progress[ID_COUNT] + most_ids > len(output.ids):
+            return OUTPUT_FULL
+
+        first = end = 0
+        for row in range(rows):
+            word = PART_WORDS * (progress[PART] + row)
+            flags, last = parts[word + 2], tokens.row_ends[row]
+            start = end + (row > 0) + (flags & FIRST != 0)
+            end, is_ascii = _row_end(data, start)
+            if not is_ascii:
+                _widen(data, ranges, first, last)
+            if flags & FIRST:
+                _write_template(output, pipeline.prefix)
+            if len(trimming.keeps_prefix):
+                _trim(trimming, data, tokens.ids, ranges, first, last, start, flags, progress[HAS_TOKENS])
+            length = end - start
+            if output.in_characters and not is_ascii:
+                length = _count_units(data, start, end, parts[word], parts[word + 1], flags & FORM, units)
+                for token in range(first, last):
+                    ranges.starts[token] = start + units[ranges.starts[token]]
+                    ranges.ends[token] = start + units[ranges.ends[token]]
+            _write_tokens(output, tokens.ids, ranges, first, last, progress[UNITS] - start)
+            progress[UNITS] += length
+            progress[WORDS] += ranges.row_words[row]
+            progress[HAS_TOKENS] |= last > first
+            if flags & LAST:
+                _write_template(output, pipeline.suffix)
+                output.row_ends[progress[ROW_COUNT]] = progress[ID_COUNT]
+                progress[ROW_COUNT] += 1
+                progress[UNITS] = progress[WORDS] = progress[HAS_TOKENS] = 0
+            first = last
+        progress[PART] += rows
+    return DONE
+
+
+@helper
+def _row_end(data: U8, position: int) -> tuple[int, bool]:
+    """Where the row ends, and whether it is all ASCII."""
+    while data[position] < 0x80:
+        position += trailing_zeros(bytes_between(data, position, 0x80, 0xFF))
+    is_ascii = data[position] == ROW_END
+    while data[position] != ROW_END:
+        position += trailing_zeros(bytes_between(data, position, ROW_END, ROW_END))
+    return position, is_ascii
+
+
+@helper
+def _widen(data: U8, ranges: Ranges, first: int, last: int) -> None:
+    """A token with part of a character gets all of it."""
+    for token in range(first, last):
+        while data[ranges.starts[token]] & 0xC0 == 0x80:
+            ranges.starts[token] -= 1
+        while data[ranges.ends[token]] & 0xC0 == 0x80:
+            ranges.ends[token] += 1
+
+
+@helper
+def _count_units(data: U8, start: int, end: int, address: int, length: int, form: int, units: U32) -> int:
+    """Note the index of each character of a row in the caller's text, and return that of its end."""
+    count = 0
+    for position in range(start, end):
+        units[position] = count
+        count += data[position] & 0xC0 != 0x80
+    if form not in (ASCII, UTF8) and count != length:  # Pairs of surrogates were joined.
+        count, position = 0, start
+        while position < end:
+            units[position] = count
+            count += 1 + (data[position] >= 0xF0 and unit_at(address, length, form, count) <= 0xFFFF)
+            position += width_at(data, position)
+    units[end] = count
+    return count
+
+
+@helper
+def _trim(
+    trimming: Trimming,
+    data: U8,
+    ids: U32,
+    ranges: Ranges,
+    first: int,
+    last: int,
+    row_start: int,
+    flags: int,
+    has_tokens: int,
+) -> None:
+    """tokenizers' `process_offsets`, in whole characters."""
+    for token in range(first, last):
+        start, end = ranges.starts[token], ranges.ends[token]
+        leading, trailing = trimming.leading[ids[token]], trimming.trailing[ids[token]]
+        if leading == BY_TEXT:
+            leading, trailing = _margins(trimming.spaces, data, start, end)
+        for trim in range(len(trimming.keeps_prefix)):
+            is_first = (token == first and not has_tokens) or (start == row_start and flags & FIRST != 0)
+            for _ in range(leading - (is_first and leading == 1 and trimming.keeps_prefix[trim] != 0)):
+                start += width_at(data, start) if start < end else 0
+            trimmed, missing = end, trailing
+            while missing and trimmed > row_start:
+                trimmed, missing = start_before(data, trimmed), missing - 1
+            if not (missing and flags & FIRST):
+                end = max(trimmed, start)
+        ranges.starts[token], ranges.ends[token] = start, end
+
+
+@helper
+def _margins(spaces: U8, data: U8, start: int, end: int) -> tuple[int, int]:
+    """The numbers of spaces that a range starts and ends with."""
+    leading = trailing = characters = 0
+    while start < end and data[start] < FIRST_MARKER:
+        code_point = code_point_at(data, start)
+        is_space = code_point < len(spaces) and spaces[code_point] != 0
+        leading += is_space and leading == characters
+        trailing = trailing + 1 if is_space else 0
+        start, characters = start + width_at(data, start), characters + 1
+    return leading, trailing
+
+
+@helper
+def _write_tokens(output: SpanOutput, ids: U32, ranges: Ranges, first: int, last: int, shift: int) -> None:
+    at, words = output.progress[ID_COUNT] - first, output.progress[WORDS]
+    if last > first:
+        copy(output.ids, at + first, ids, first, last - first)
+    for token in range(first, last):
+        output.spans[2 * (at + token)] = ranges.starts[token] + shift
+        output.spans[2 * (at + token) + 1] = ranges.ends[token] + shift
+    for token in range(first, last if len(output.words) else first):
+        output.words[at + token] = ranges.words[token] + words
+    output.progress[ID_COUNT] = at + last
+
+
+@helper
+def _write_template(output: SpanOutput, ids: U32) -> None:
+    for index in range(len(ids)):
+        at = output.progress[ID_COUNT]
+        output.ids[at], output.spans[2 * at], output.spans[2 * at + 1] = ids[index], 0, 0
+        output.progress[ID_COUNT] = at + 1

@@ -1,0 +1,1 @@
+"""Each token's place in the text that the caller gave."""

@@ -1,0 +1,40 @@
+"""The spaces that a post-processor leaves out of each token's span."""
+
+import numpy as np
+
+from jittok.kernels.spans import BY_TEXT, Trimming
+from jittok.pipeline.normalizing.characters import members
+from jittok.pipeline.plan import Plan
+from jittok.spec.byte_alphabet import CODE_POINTS
+from jittok.spec.models import Unigram
+from jittok.tables.decoding import vocab_size
+from jittok.unicode.classes import ranges
+
+
+def trimming_of(plan: Plan) -> Trimming:
+    """tokenizers counts the spaces in a token's spelling, which for some tokens is the text they took."""
+    spec = plan.spec
+    keeps_prefix = np.array([trim.add_prefix_space for trim in spec.template.trims], np.uint8)
+    code_points = np.r_[members(ranges("White_Space")), CODE_POINTS[ord(" ")]]
+    leading, trailing = np.zeros((2, vocab_size(spec) if len(keeps_prefix) else 0), np.int32)
+    if len(keeps_prefix):
+        spaces = "".join(map(chr, code_points.tolist()))
+        spellings = dict(zip(spec.vocabulary.ids.tolist(), spec.vocabulary.tokens(), strict=True))
+        spellings |= {token.id: token.content for token in spec.added_tokens} | plan.added_spellings
+        leading[list(spellings)] = [len(token) - len(token.lstrip(spaces)) for token in spellings.values()]
+        trailing[list(spellings)] = [len(token) - len(token.rstrip(spaces)) for token in spellings.values()]
+        by_text = [token.id for token in spec.added_tokens if token.lstrip or token.rstrip]
+        if isinstance(spec.model, Unigram) and spec.model.unk_id is not None:
+            by_text.append(spec.model.unk_id)
+        leading[by_text] = BY_TEXT
+    return Trimming(keeps_prefix, leading, trailing, np.bincount(code_points).astype(np.uint8))
+
+
+def by_text_alone(trimming: Trimming) -> Trimming:
+    """The part that cannot be done later from the ids."""
+    is_needed = bool((trimming.leading == BY_TEXT).any())
+    return trimming._replace(
+        keeps_prefix=trimming.keeps_prefix[: None if is_needed else 0],
+        leading=np.minimum(trimming.leading, 0),
+        trailing=np.zeros_like(trimming.trailing),
+    )
