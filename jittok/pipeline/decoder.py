@@ -93,6 +93,10 @@ class Decoder:
         """Its size is 0 if the decoders cannot be folded."""
         return self._store.get("bytes", ByteTable, lambda: byte_table(self._spec, self._tokens()))
 
+    def for_streams(self) -> StepwiseDecoder:
+        """A stream runs the steps themselves: for one id, a kernel's call would cost more than its work."""
+        return self._stepwise
+
     @cached_property
     def _stepwise(self) -> StepwiseDecoder:
         return StepwiseDecoder(self._spec, self._tokens())

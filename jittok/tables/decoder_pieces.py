@@ -1,6 +1,6 @@
 """sentencepiece's decoder in plain Python: what each piece becomes, and the denormalizer after that."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from jittok.spec.tokenizer import Spec
 from jittok.tables.decoder_tokens import Tokens
 
 _SPACE = "\u2581"
-_ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
+ESCAPED_BYTES = dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
 _MOST_MATCHES = 32
 """sentencepiece looks at no more rules than this at one position."""
 
@@ -42,10 +42,10 @@ def decode_pieces(decoder: SentencePieceDecoder, row: Iterable[Piece], repairs: 
             begun |= not piece.flags & STAYS_FIRST
         repaired = is_run and repairs
         parts.append(
-            part.decode(errors="surrogateescape").translate(_ESCAPED_BYTES).encode() if repaired else part
+            part.decode(errors="surrogateescape").translate(ESCAPED_BYTES).encode() if repaired else part
         )
     text = b"".join(parts)
-    return _denormalized(decoder.denormalizer, text) if decoder.denormalizer else text
+    return Denormalizer(decoder.denormalizer).feed(text, ends=True) if decoder.denormalizer else text
 
 
 def _piece(decoder: SentencePieceDecoder, text: str, kind: int) -> Piece:
@@ -61,25 +61,40 @@ def _piece(decoder: SentencePieceDecoder, text: str, kind: int) -> Piece:
     return Piece(middle, first, STAYS_FIRST * stays_first)
 
 
-def _denormalized(rules: SentencePieceNormalizer, text: bytes) -> bytes:
-    parts = list(_mapped(rules.charsmap.tobytes(), text))
-    if not parts or (rules.remove_extra_whitespaces and set(parts) == {b" "}):
-        return b""
-    space = _SPACE.encode() if rules.escape_whitespaces else b" "
-    dummy = space * rules.add_dummy_prefix
-    result = bytearray(b"" if rules.treat_whitespace_as_suffix else dummy)
-    after_space = True
-    for part in parts:
-        kept = part.lstrip(b" ") if after_space and rules.remove_extra_whitespaces else part
-        result += kept.replace(b" ", space)
-        after_space = kept.endswith(b" ") if kept else after_space
-    while rules.remove_extra_whitespaces and result.endswith(space):
-        del result[-len(space) :]
-    return bytes(result) + dummy * rules.treat_whitespace_as_suffix
+class Denormalizer:
+    """It takes one text in any number of portions, and returns what later ones cannot change."""
+
+    def __init__(self, rules: SentencePieceNormalizer) -> None:
+        self._rules, self._charsmap = rules, rules.charsmap.tobytes()
+        self._space = _SPACE.encode() if rules.escape_whitespaces else b" "
+        self._unmatched, self._held_spaces, self._begun, self._after_space = b"", 0, False, True
+
+    def feed(self, text: bytes, ends: bool) -> bytes:
+        rules, space, trims = self._rules, self._space, self._rules.remove_extra_whitespaces
+        parts, self._unmatched = _mapped(self._charsmap, self._unmatched + text, ends)
+        dummy = space * rules.add_dummy_prefix
+        result = bytearray()
+        for part in parts:
+            if not self._begun and not (trims and part == b" "):
+                self._begun = True
+                result += b"" if rules.treat_whitespace_as_suffix else dummy
+            kept = part.lstrip(b" ") if self._after_space and trims else part
+            result += kept.replace(b" ", space)
+            self._after_space = kept.endswith(b" ") if kept else self._after_space
+        trailing = 0
+        while trims and result.endswith(space):
+            del result[-len(space) :]
+            trailing += 1
+        final = space * self._held_spaces + result if result else b""
+        self._held_spaces = trailing if result else trailing + self._held_spaces
+        return final + dummy * (ends and self._begun and rules.treat_whitespace_as_suffix)
 
 
-def _mapped(charsmap: bytes, text: bytes) -> Iterator[bytes]:
-    """The replacement of each longest match in a character map, and each byte that no rule matches."""
+def _mapped(charsmap: bytes, text: bytes, ends: bool) -> tuple[list[bytes], bytes]:
+    """The replacement of each longest match in a character map, and each byte that no rule matches.
+
+    Unless the text ends here, what may be the start of a longer match is returned as it is.
+    """
     trie_end = 4 + int.from_bytes(charsmap[:4], "little")
 
     def unit_at(node: int) -> int:
@@ -89,7 +104,7 @@ def _mapped(charsmap: bytes, text: bytes) -> Iterator[bytes]:
         unit = unit_at(node)
         return node ^ unit >> 10 << (8 if unit & 0x200 else 0)
 
-    start = 0
+    parts, start = [], 0
     while start < len(text):
         matches, children = [], children_of(0)
         for position in range(start, len(text)):
@@ -99,9 +114,13 @@ def _mapped(charsmap: bytes, text: bytes) -> Iterator[bytes]:
             children = children_of(node)
             if unit_at(node) & 0x100:
                 matches.append((position + 1, trie_end + (unit_at(children) & 0x7FFFFFFF)))
+        else:
+            if not ends:
+                break
         if matches:
             start, value = matches[:_MOST_MATCHES][-1]
-            yield charsmap[value : charsmap.find(b"\0", value)]
+            parts.append(charsmap[value : charsmap.find(b"\0", value)])
         else:
-            yield text[start : start + 1]
+            parts.append(text[start : start + 1])
             start += 1
+    return parts, text[start:]

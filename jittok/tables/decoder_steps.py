@@ -33,7 +33,7 @@ TokenStep = WordPieceDecoder | MetaspaceDecoder | BpeDecoder | ReplaceDecoder | 
 
 _BYTE_TOKEN = r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>"  # Rust's integers may start with a plus sign.
 _BYTES = {chr(code_point): byte for byte, code_point in enumerate(CODE_POINTS.tolist())}
-_CLEANUP = (
+CLEANUP = (
     *((" " + mark, mark) for mark in ".?!,"),
     (" ' ", "'"),
     (" n't", "n't"),
@@ -45,7 +45,7 @@ _CLEANUP = (
 
 def decode_tokens(steps: Sequence[Decoder] | None, tokens: list[str], repairs: bool) -> bytes:
     for step in steps or ():
-        tokens = _apply(step, tokens, repairs)
+        tokens = run_step(step, tokens, repairs)
     return _raw((" " if steps is None else "").join(tokens))
 
 
@@ -54,7 +54,7 @@ def bytes_in_middle(steps: Sequence[Decoder], token: str) -> bytes:
     joined = False
     for step in steps:
         if not isinstance(step, TokenStep):
-            token = "".join(_apply(step, [token], repairs=False))
+            token = "".join(run_step(step, [token], repairs=False))
             joined |= isinstance(step, FuseDecoder | ByteLevelDecoder)
         elif not (joined and isinstance(step, StripDecoder)):
             [token] = respell(step, [token], first=joined, last=joined)
@@ -89,7 +89,7 @@ def respell(step: TokenStep, tokens: list[str], *, first: bool, last: bool) -> l
             return [token and content.join(_gaps(search, token)) for token in tokens]
 
 
-def _apply(step: Decoder, tokens: list[str], repairs: bool) -> list[str]:
+def run_step(step: Decoder, tokens: list[str], repairs: bool) -> list[str]:
     if isinstance(step, TokenStep):
         return [
             *respell(step, tokens[:1], first=True, last=len(tokens) == 1),
@@ -100,7 +100,7 @@ def _apply(step: Decoder, tokens: list[str], repairs: bool) -> list[str]:
         case FuseDecoder():
             return ["".join(tokens)]
         case ByteLevelDecoder():
-            data = b"".join(map(_unspelled, tokens))
+            data = b"".join(map(unspelled, tokens))
             return [data.decode(errors="replace" if repairs else "surrogateescape")]
         case ByteFallbackDecoder():
             return list(_with_runs_decoded(tokens, repairs))
@@ -127,7 +127,7 @@ def _replaced(tokens: list[str], old: str, new: str) -> list[str]:
 
 
 def _cleaned(tokens: list[str]) -> list[str]:
-    for old, new in _CLEANUP:
+    for old, new in CLEANUP:
         tokens = _replaced(tokens, old, new)
     return tokens
 
@@ -152,7 +152,7 @@ def _gaps(search: Search, token: str) -> Iterator[str]:
     yield token[position:]
 
 
-def _unspelled(token: str) -> bytes:
+def unspelled(token: str) -> bytes:
     try:
         return bytes(map(_BYTES.__getitem__, token))
     except KeyError:
