@@ -1,0 +1,1 @@
+"""Other libraries' interfaces, over jittok: `from jittok.compat import tiktoken`."""

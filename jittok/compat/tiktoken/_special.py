@@ -1,0 +1,39 @@
+"""Look for special tokens in a text, to refuse it."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property, lru_cache
+from typing import NoReturn
+
+from jittok.errors import InvalidValueError
+
+
+class SpecialSearch:
+    def __init__(self, tokens: Collection[str]) -> None:
+        self._tokens = sorted(tokens, key=len, reverse=True)
+        self._openings = tuple({token[:1] for token in tokens})
+
+    def refuse(self, text: str) -> None:
+        for opening in self._openings:
+            if opening in text:  # This runs at the speed of memchr, and most texts stop here.
+                if match := self._pattern.search(text):
+                    raise_disallowed_special_token(match[0])
+                return
+
+    def after_last(self, text: str) -> str:
+        return self._pattern.split(text)[-1] if self._tokens else text
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self._tokens)))
+
+
+search_for = lru_cache(maxsize=64)(SpecialSearch)
+
+
+def raise_disallowed_special_token(token: str) -> NoReturn:
+    # Programs tell this error from other ValueErrors by the words "disallowed special token".
+    raise InvalidValueError(
+        f"The text holds the disallowed special token {token!r}. To encode it as that token, pass "
+        f"allowed_special={{{token!r}}}. To encode it as plain text, pass disallowed_special=()."
+    )

@@ -1,0 +1,89 @@
+"""What more text could make of a text's last tokens, by the rules of `encode_with_unstable`."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from heapq import heappop, heappush
+
+from jittok.tokenizer import Tokenizer
+
+_SEPARATORS = "\x1c\x1d\x1e\x1f"
+"""Spaces to `str.isspace`, but not to Unicode."""
+
+
+def unstable_count(tokenizer: Tokenizer, ids: list[int], tail: str) -> int:
+    """The ids of the last piece of `tail`, and if those start with a blank one, the blank ones before."""
+    pieces = tokenizer.split(tail)
+    if not pieces:
+        return 0
+    count = _covering(tokenizer, ids[::-1], len(pieces[-1].encode()))
+    specials = set(tokenizer.special_tokens.values())
+
+    def is_blank(token_id: int) -> bool:
+        return token_id not in specials and not tokenizer.token_bytes(token_id).strip(b" \n\t")
+
+    if is_blank(ids[-count]):
+        while count < len(ids) and is_blank(ids[-count - 1]):
+            count += 1
+    return count
+
+
+def completions(
+    tokenizer: Tokenizer, ranks: dict[bytes, int], tokens: list[bytes], rest: bytes
+) -> list[list[int]]:
+    """The ids that cover `rest` once a token reaches its end or passes it. `tokens` is sorted."""
+    found: set[tuple[int, ...]] = {(ranks[token],) for token in _starting_with(tokens, rest)}
+    for cut in range(max(1, len(rest) - max(map(len, tokens))), len(rest)):
+        for token in _starting_with(tokens, rest[cut:]):
+            longer = rest[:cut] + token
+            try:
+                ids = tokenizer.encode(longer.decode())
+            except UnicodeDecodeError:
+                ids = merged(ranks, longer)
+            found.add(tuple(ids[: _covering(tokenizer, ids, len(rest))]))
+
+    # A word that followed would take the last space for itself.
+    text = rest.decode(errors="surrogateescape")
+    if len(text) > 1 and text[-1].isspace() and text[-1] not in _SEPARATORS:
+        space = text[-1].encode()
+        found.add((*merged(ranks, rest.removesuffix(space)), *merged(ranks, space)))
+    return [list(ids) for ids in sorted(found)]
+
+
+def merged(ranks: dict[bytes, int], piece: bytes) -> list[int]:
+    """BPE of bytes that need not be UTF-8, which `Tokenizer` refuses."""
+    ends = {start: start + 1 for start in range(len(piece))}
+    starts = {end: start for start, end in ends.items()}
+    pairs: list[tuple[int, int, int]] = []
+
+    def offer(middle: int) -> None:
+        if middle in starts and middle in ends:
+            start, end = starts[middle], ends[middle]
+            if (rank := ranks.get(piece[start:end])) is not None:
+                heappush(pairs, (rank, start, end))
+
+    for middle in range(1, len(piece)):
+        offer(middle)
+    while pairs:
+        _, start, end = heappop(pairs)
+        if start in ends and ends.get(middle := ends[start]) == end:
+            del starts[middle], ends[middle]
+            ends[start], starts[end] = end, start
+            offer(start)
+            offer(end)
+    return [ranks[piece[start:end]] for start, end in ends.items()]
+
+
+def _starting_with(tokens: list[bytes], prefix: bytes) -> Iterator[bytes]:
+    index = bisect_left(tokens, prefix)
+    while index < len(tokens) and tokens[index].startswith(prefix):
+        yield tokens[index]
+        index += 1
+
+
+def _covering(tokenizer: Tokenizer, ids: list[int], byte_count: int) -> int:
+    """How many of the first ids it takes to reach this many bytes."""
+    for count, token_id in enumerate(ids, 1):
+        byte_count -= len(tokenizer.token_bytes(token_id))
+        if byte_count <= 0:
+            return count
+    return len(ids)

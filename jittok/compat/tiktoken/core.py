@@ -1,0 +1,247 @@
+"""`Encoding`: tiktoken's class over a `Tokenizer`. The module has the name that programs import it by."""
+
+from collections.abc import Collection, Iterable, Sequence, Set
+from functools import cached_property
+from itertools import accumulate
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.compat.tiktoken._special import SpecialSearch, raise_disallowed_special_token, search_for
+from jittok.compat.tiktoken._unstable import completions, merged, unstable_count
+from jittok.errors import InvalidTypeError, UnknownIdError
+from jittok.loading import load
+from jittok.pipeline.threads import thread_count
+
+__all__ = ["Encoding", "raise_disallowed_special_token"]
+
+_Allowed = Literal["all"] | Set[str]
+_Disallowed = Literal["all"] | Collection[str]
+_NONE: frozenset[str] = frozenset()
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
+
+
+class Encoding:
+    """Byte-level BPE from ranks, a split pattern and special tokens.
+
+    A special token's text is an error unless `allowed_special` makes it the token, or `disallowed_special`
+    leaves it out and so makes it plain text.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        pat_str: str,
+        mergeable_ranks: dict[bytes, int],
+        special_tokens: dict[str, int],
+        explicit_n_vocab: int | None = None,
+    ) -> None:
+        self.name = name
+        self._pat_str, self._mergeable_ranks, self._special_tokens = pat_str, mergeable_ranks, special_tokens
+        self._special_token_values = set(special_tokens.values())
+        self.max_token_value = max([max(mergeable_ranks.values()), *special_tokens.values()])
+        count = len(mergeable_ranks) + len(special_tokens)
+        if explicit_n_vocab and not explicit_n_vocab == count == self.n_vocab:
+            raise AssertionError(
+                f"explicit_n_vocab is {explicit_n_vocab}, but there are {count} tokens, "
+                f"with ids up to {self.max_token_value}."
+            )
+        if not isinstance(pat_str, str) or not all(isinstance(token, bytes) for token in mergeable_ranks):
+            raise InvalidTypeError("pat_str must be a str, and the keys of mergeable_ranks must be bytes.")
+        self._tokenizer = load(self, pattern=pat_str, special_tokens=special_tokens)
+        self._any_special = SpecialSearch(special_tokens)
+
+    def encode(
+        self, text: str, *, allowed_special: _Allowed = _NONE, disallowed_special: _Disallowed = "all"
+    ) -> list[int]:
+        """
+        >>> tiktoken.get_encoding("gpt2").encode("Hi<|endoftext|>", allowed_special="all")
+        [17250, 50256]
+        """
+        self._check([text], allowed_special, disallowed_special)
+        if not allowed_special:
+            return self._tokenizer.encode(text)
+        return self._tokenizer.encode(text, allowed_special=allowed_special)
+
+    def encode_ordinary(self, text: str) -> list[int]:
+        """Special tokens are plain text."""
+        if not isinstance(text, str):
+            raise _not_text(text)
+        return self._tokenizer.encode(text)
+
+    def encode_to_numpy(
+        self, text: str, *, allowed_special: _Allowed = _NONE, disallowed_special: _Disallowed = "all"
+    ) -> NDArray[np.uint32]:
+        self._check([text], allowed_special, disallowed_special)
+        return self._tokenizer.encode_to_numpy(text, allowed_special=allowed_special)
+
+    def encode_batch(
+        self,
+        text: Iterable[str],
+        *,
+        num_threads: int = 8,
+        allowed_special: _Allowed = _NONE,
+        disallowed_special: _Disallowed = "all",
+    ) -> list[list[int]]:
+        texts = list(text)
+        self._check(texts, allowed_special, disallowed_special)
+        threads = _threads(num_threads)
+        return self._tokenizer.encode_batch(texts, allowed_special=allowed_special, threads=threads).tolist()
+
+    def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
+        return self.encode_batch(text, num_threads=num_threads, disallowed_special=())
+
+    def encode_with_unstable(
+        self, text: str, *, allowed_special: _Allowed = _NONE, disallowed_special: _Disallowed = "all"
+    ) -> tuple[list[int], list[list[int]]]:
+        """The ids that more text would leave alone, and the ways in which the rest could then begin."""
+        ids = self.encode(text, allowed_special=allowed_special, disallowed_special=disallowed_special)
+        allowed = self.special_tokens_set
+        allowed = allowed if allowed_special == "all" else allowed.intersection(allowed_special)
+        count = unstable_count(self._tokenizer, ids, search_for(frozenset(allowed)).after_last(text))
+        if not count:
+            return ids, []
+        rest = self.decode_bytes(ids[-count:])
+        return ids[:-count], completions(self._tokenizer, self._mergeable_ranks, self._sorted_tokens, rest)
+
+    def encode_single_token(self, text_or_bytes: str | bytes) -> int:
+        """The id of exactly this token, special or not. Raises `KeyError` if there is none."""
+        token = _as_bytes(text_or_bytes)
+        found = self._mergeable_ranks.get(
+            token, self._special_tokens.get(token.decode(errors="surrogateescape"))
+        )
+        if found is None:
+            raise KeyError(token)
+        return found
+
+    def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
+        if errors != "replace":
+            return self.decode_bytes(tokens).decode(errors=errors)
+        try:
+            return self._tokenizer.decode(tokens)
+        except UnknownIdError as error:
+            raise _overflow(tokens) or error from None
+
+    def decode_bytes(self, tokens: Sequence[int]) -> bytes:
+        try:
+            return self._tokenizer.decode_bytes(tokens)
+        except UnknownIdError as error:
+            raise _overflow(tokens) or error from None
+
+    def decode_single_token_bytes(self, token: int) -> bytes:
+        try:
+            return self._tokenizer.token_bytes(token)
+        except UnknownIdError as error:
+            raise _overflow([token]) or error from None
+
+    def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
+        return list(map(self.decode_single_token_bytes, tokens))
+
+    def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
+        """The text, which must be UTF-8, and the index of the character in which each token starts."""
+        parts = self.decode_tokens_bytes(tokens)
+        text = b"".join(parts).decode()
+        begun = accumulate((len(part.translate(None, _CONTINUATION_BYTES)) for part in parts), initial=0)
+        return text, [
+            count - (part[0] in _CONTINUATION_BYTES) for part, count in zip(parts, begun, strict=False)
+        ]
+
+    def decode_batch(
+        self, batch: Sequence[Sequence[int]], *, errors: str = "replace", num_threads: int = 8
+    ) -> list[str]:
+        _threads(num_threads)
+        return [self.decode(tokens, errors) for tokens in batch]
+
+    def decode_bytes_batch(self, batch: Sequence[Sequence[int]], *, num_threads: int = 8) -> list[bytes]:
+        _threads(num_threads)
+        return list(map(self.decode_bytes, batch))
+
+    def token_byte_values(self) -> list[bytes]:
+        """The ordinary tokens, in the order of their bytes."""
+        return self._sorted_tokens.copy()
+
+    def is_special_token(self, token: int) -> bool:
+        if not isinstance(token, int):
+            raise AssertionError(f"token must be an int, not {type(token).__name__}.")
+        return token in self._special_token_values
+
+    @property
+    def eot_token(self) -> int:
+        return self._special_tokens["<|endoftext|>"]
+
+    @property
+    def n_vocab(self) -> int:
+        return self.max_token_value + 1
+
+    @cached_property
+    def special_tokens_set(self) -> set[str]:
+        return set(self._special_tokens)
+
+    def __repr__(self) -> str:
+        return f"<Encoding {self.name!r}>"
+
+    def __getstate__(self) -> object:
+        """A registered encoding is pickled as its name."""
+        from jittok.compat.tiktoken.registry import ENCODINGS
+
+        if ENCODINGS.get(self.name) is self:
+            return self.name
+        fields = ("pat_str", "mergeable_ranks", "special_tokens")
+        return {"name": self.name} | {field: getattr(self, f"_{field}") for field in fields}
+
+    def __setstate__(self, state: Any) -> None:
+        from jittok.compat.tiktoken.registry import get_encoding
+
+        if isinstance(state, str):
+            self.__dict__ = get_encoding(state).__dict__
+        else:
+            Encoding.__init__(self, **state)
+
+    def _encode_single_piece(self, text_or_bytes: str | bytes) -> list[int]:
+        """With no splitting and no special tokens."""
+        piece, ranks = _as_bytes(text_or_bytes), self._mergeable_ranks
+        return [ranks[piece]] if piece in ranks else merged(ranks, piece)
+
+    @cached_property
+    def _sorted_tokens(self) -> list[bytes]:
+        return sorted(self._mergeable_ranks)
+
+    def _check(self, texts: list[str], allowed: _Allowed, disallowed: _Disallowed) -> None:
+        if allowed is not _NONE and allowed != "all" and not isinstance(allowed, Set):
+            raise InvalidTypeError(f'allowed_special must be "all" or a set of strings, not {allowed!r:.60}.')
+        if disallowed != "all":
+            search = search_for(frozenset(disallowed or ()))
+        elif not allowed:
+            search = self._any_special
+        else:
+            search = search_for(
+                _NONE if allowed == "all" else frozenset(self._special_tokens).difference(allowed)
+            )
+        for text in texts:
+            if not isinstance(text, str):
+                raise _not_text(text)
+            search.refuse(text)
+
+
+def _not_text(text: object) -> InvalidTypeError:
+    return InvalidTypeError(f"A text must be a str, not {type(text).__name__}.")
+
+
+def _as_bytes(token: str | bytes) -> bytes:
+    if not isinstance(token, str | bytes):
+        raise InvalidTypeError(f"A token must be str or bytes, not {type(token).__name__}.")
+    return token.encode() if isinstance(token, str) else token
+
+
+def _overflow(tokens: Iterable[Any]) -> OverflowError | None:
+    if any(isinstance(token, Integral) and not 0 <= int(token) < 1 << 32 for token in tokens):
+        return OverflowError("An id is negative, or does not fit 32 bits. Remove padding such as -100 first.")
+    return None
+
+
+def _threads(num_threads: int | None) -> int:
+    """Threads beyond the cores would each fill a piece cache, and add no speed."""
+    return min(thread_count(num_threads), thread_count(None))

@@ -1,0 +1,82 @@
+"""Encodings by name: OpenAI's, and those of plugins in the `tiktoken_ext` namespace."""
+
+import pkgutil
+from collections.abc import Callable
+from functools import cache, partial
+from importlib import import_module
+from threading import RLock
+from typing import Any
+
+from jittok import loading
+from jittok.compat.tiktoken.core import Encoding
+from jittok.compat.tiktoken.load import load_tiktoken_bpe
+from jittok.errors import InvalidValueError
+from jittok.formats import downloads, known_ranks
+
+_Constructor = Callable[[], dict[str, Any]]
+
+
+def _openai(name: str) -> dict[str, Any]:
+    known = known_ranks.OPENAI["r50k_base" if name == "gpt2" else name]
+    if name == "gpt2":
+        embedded = loading.load()
+        ranks = {embedded.token_bytes(rank): rank for rank in range(known.file.line_count)}
+    else:
+        ranks = load_tiktoken_bpe(f"{downloads.BASE_URL}/{known.file.name}.tiktoken", known.file.sha256)
+    return {
+        "name": name,
+        "pat_str": known.pattern,
+        "mergeable_ranks": ranks,
+        "special_tokens": known.special_tokens(),
+    }
+
+
+ENCODINGS: dict[str, Encoding] = {}
+ENCODING_CONSTRUCTORS: dict[str, _Constructor] = {
+    name: partial(_openai, name) for name in ("gpt2", *known_ranks.OPENAI)
+}
+"""For each name, what gives the arguments of its `Encoding`. Plugins join when they are first needed."""
+
+_lock = RLock()
+
+
+def get_encoding(encoding_name: str) -> Encoding:
+    """The same object each time. Its file comes from tiktoken's cache folder, or is downloaded to it."""
+    if not isinstance(encoding_name, str):
+        raise InvalidValueError(f"The name of an encoding must be a str, not {type(encoding_name).__name__}.")
+    if encoding_name not in ENCODINGS:
+        with _lock:
+            if encoding_name not in ENCODINGS:
+                ENCODINGS[encoding_name] = Encoding(**_constructor(encoding_name)())
+    return ENCODINGS[encoding_name]
+
+
+def list_encoding_names() -> list[str]:
+    with _lock:
+        _add_plugins()
+        return list(ENCODING_CONSTRUCTORS)
+
+
+def _constructor(name: str) -> _Constructor:
+    if name not in ENCODING_CONSTRUCTORS and name not in (names := list_encoding_names()):
+        raise InvalidValueError(f"Unknown encoding {name!r}. The names are {', '.join(names)}.")
+    return ENCODING_CONSTRUCTORS[name]
+
+
+@cache
+def _add_plugins() -> None:
+    try:
+        namespace = import_module("tiktoken_ext")
+    except ModuleNotFoundError:
+        return
+    found: dict[str, _Constructor] = {}
+    for module in pkgutil.iter_modules(namespace.__path__, "tiktoken_ext."):
+        if module.name == "tiktoken_ext.openai_public":  # tiktoken's own, which would import it
+            continue
+        constructors = getattr(import_module(module.name), "ENCODING_CONSTRUCTORS", None)
+        if constructors is None:
+            raise InvalidValueError(f"The plugin {module.name} has no ENCODING_CONSTRUCTORS.")
+        if taken := constructors.keys() & {*found, *ENCODING_CONSTRUCTORS}:
+            raise InvalidValueError(f"The plugin {module.name} defines {min(taken)!r}, which exists already.")
+        found |= constructors
+    ENCODING_CONSTRUCTORS.update(found)
