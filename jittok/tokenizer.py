@@ -17,6 +17,7 @@ from jittok.pipeline.decoder import Decoder
 from jittok.pipeline.encoder import CacheInfo, Encoder
 from jittok.pipeline.ids import checked_id
 from jittok.pipeline.lexicon import Lexicon
+from jittok.pipeline.nulls import noting_nulls, with_nulls
 from jittok.pipeline.plan import Plan
 from jittok.pipeline.tasks import Options, Results
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:  # What only some programs use is imported by its method, to k
 
 Allowed = Literal["all"] | Collection[str]
 Ids = Iterable[int] | NDArray[np.integer[Any]]
+Side = Literal["left", "right"]
 
 _NONE_ALLOWED: tuple[str, ...] = ()
 
@@ -88,10 +90,15 @@ class Tokenizer:
     ) -> TokenBatch:
         """With `spans`, the batch also has each token's place in its text, in characters or in bytes.
 
+        `texts` may be a column of NumPy, pandas, polars, datasets or Arrow. A null there has no ids.
+
         >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
         [[15496, 995], [0]]
         """
-        return self._batch(inputs.text_groups(texts), add_special_tokens, allowed_special, spans, threads)
+        nulls: list[NDArray[np.int64]] = []
+        groups = noting_nulls(inputs.text_groups(texts), nulls)
+        batch = self._batch(groups, add_special_tokens, allowed_special, spans, threads)
+        return with_nulls(batch, nulls) if nulls else batch
 
     def encode_buffer(
         self,
@@ -148,10 +155,58 @@ class Tokenizer:
         allowed_special: Allowed = (),
         threads: int | None = None,
     ) -> NDArray[np.int64]:
-        results = self._run(
-            inputs.text_groups(texts), add_special_tokens, allowed_special, threads, keeps_ids=False
+        nulls: list[NDArray[np.int64]] = []
+        groups = noting_nulls(inputs.text_groups(texts), nulls)
+        results = self._run(groups, add_special_tokens, allowed_special, threads, keeps_ids=False)
+        counts = np.diff(results.offsets.used())
+        for rows in nulls:
+            counts[rows] = 0
+        return counts
+
+    def __call__(
+        self,
+        texts: str | bytes | Iterable[str | bytes],
+        pairs: str | bytes | Iterable[str | bytes] | None = None,
+        *,
+        max_length: int | None = None,
+        truncation: Literal["longest_first", "only_first", "only_second", "do_not_truncate"]
+        | bool = "longest_first",
+        truncation_side: Side = "right",
+        padding: Literal["longest", "max_length", "do_not_pad"] | bool = "longest",
+        padding_side: Side = "right",
+        pad_to_multiple_of: int | None = None,
+        pad_id: int | None = None,
+        stride: int = 0,
+        return_overflowing_tokens: bool | None = None,
+        return_offsets_mapping: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_word_ids: bool = False,
+        return_sequence_ids: bool = False,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> dict[str, NDArray[np.int64]]:
+        """A model's `input_ids`, `attention_mask` and `token_type_ids`, with a row for each text or pair.
+
+        Nothing is cut without `max_length`. With a `stride`, what is cut goes into further rows.
+
+        >>> jittok.load()(["Hello world", "!"], pad_id=50256)["input_ids"].tolist()
+        [[15496, 995], [0, 50256]]
+        """
+        from jittok.pipeline.model_inputs.arrays import Extras, model_inputs
+        from jittok.pipeline.model_inputs.settings import checked_padding, checked_truncation
+
+        pad_id = self.pad_id if pad_id is None else pad_id
+        wanted = return_offsets_mapping, return_special_tokens_mask, return_word_ids, return_sequence_ids
+        return model_inputs(
+            self._encoder,
+            [texts] if pairs is None else [texts, pairs],
+            self._options(add_special_tokens, allowed_special),
+            checked_truncation(max_length, truncation, truncation_side, stride, return_overflowing_tokens),
+            checked_padding(padding, padding_side, pad_to_multiple_of, max_length, pad_id, self.vocab_size),
+            Extras(*map(bool, wanted)),
+            threads,
         )
-        return np.diff(results.offsets.used())
 
     def split(self, text: str | bytes) -> list[str]:
         """The pieces that the model sees.

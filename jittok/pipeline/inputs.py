@@ -1,6 +1,6 @@
 """The caller's texts, checked and laid out as parts for the kernels, a bounded group of rows at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +21,13 @@ class Group(NamedTuple):
     first_row: int
     owner: object
     """What keeps the parts' memory alive."""
+    nulls: I64 | None = None
+    """The rows, counted from the start of the batch, that are null in a column. Their parts are empty."""
 
 
 def text_groups(texts: Iterable[str | bytes]) -> Iterator[Group]:
+    if type(texts) is list:
+        return list_groups(_slices(texts))
     if isinstance(texts, str | bytes | bytearray | memoryview):
         raise InvalidTypeError(
             f"texts is one {type(texts).__name__}, not a batch. Pass [text], or call encode."
@@ -34,15 +38,25 @@ def text_groups(texts: Iterable[str | bytes]) -> Iterator[Group]:
         )
     if hasattr(type(texts), "columns") or hasattr(type(texts), "column_names"):
         raise InvalidTypeError(f"texts is a whole {type(texts).__name__}. Pass one of its columns.")
+    if type(texts).__module__ != "builtins":
+        from jittok.pipeline.columns.libraries import column_groups
+
+        if (groups := column_groups(texts)) is not None:
+            return groups
     try:
         iterator = iter(texts)
     except TypeError:
         raise InvalidTypeError(
             f"texts must be an iterable of str or bytes, not {type(texts).__name__}."
         ) from None
+    return list_groups(gathered(iterator))
+
+
+def list_groups(lists: Iterable[list[Any]], is_null: Callable[[Any], bool] | None = None) -> Iterator[Group]:
+    """A group for each list, which becomes the group's own. Without `is_null`, a null is an error."""
     first_row = 0
-    for rows in _slices(texts) if type(texts) is list else _gathered(iterator):
-        yield _group_of(rows, first_row)
+    for rows in lists:
+        yield _group_of(rows, first_row, is_null)
         first_row += len(rows)
 
 
@@ -72,7 +86,7 @@ def _slices(texts: list[Any]) -> Iterator[list[Any]]:
     return (texts[start : start + GROUP_ROWS] for start in range(0, len(texts), GROUP_ROWS))
 
 
-def _gathered(texts: Iterator[Any]) -> Iterator[list[Any]]:
+def gathered(texts: Iterator[Any]) -> Iterator[list[Any]]:
     rows: list[Any] = []
     units = 0
     for text in texts:
@@ -92,12 +106,17 @@ def _copied(buffer: bytearray | memoryview) -> object:
     return bytes(buffer) if memoryview(buffer).itemsize == 1 else buffer
 
 
-def _group_of(rows: list[Any], first_row: int) -> Group:
+def _group_of(rows: list[Any], first_row: int, is_null: Callable[[Any], bool] | None = None) -> Group:
+    nulls = []
     parts = np.empty((len(rows), PART_WORDS), np.int64)
     while locate_texts(id(rows), cpython.objects(), parts.ravel()):
         for row in np.flatnonzero(parts[:, 0] == 0).tolist():
-            rows[row] = _as_bytes(rows[row], first_row + row)
-    return Group(parts, first_row, rows)
+            if is_null and not isinstance(rows[row], str) and is_null(rows[row]):
+                rows[row] = b""
+                nulls.append(first_row + row)
+            else:
+                rows[row] = _as_bytes(rows[row], first_row + row)
+    return Group(parts, first_row, rows, np.array(nulls, np.int64) if nulls else None)
 
 
 def _as_bytes(text: object, row: int) -> bytes:

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
+from jittok import JittokError, TokenBatch
 from tests.support.vocabularies import reference
 
 TEXTS = ["One fish,", "", "two fish, red fish,", "blue", ""]
@@ -59,3 +60,20 @@ def test_pickling(batch, rows):
 def test_to_arrow(batch, rows):
     assert batch.to_arrow().to_pylist() == rows
     assert batch[2:].to_arrow().to_pylist() == rows[2:]
+
+
+@pytest.mark.parametrize("part", np.s_[:, 2:, 3:1, ::-2], ids=str)
+def test_spans_follow_their_ids(batch, part):
+    spans = np.stack([batch.ids, batch.ids + 1], axis=1).astype(np.int64)
+    sliced = pickle.loads(pickle.dumps(TokenBatch(batch.ids, batch.offsets, spans)[part]))
+    assert sliced.spans.tolist() == [[token_id, token_id + 1] for token_id in batch[part].ids.tolist()]
+    assert batch[part].spans is None
+    assert sliced != batch[part]
+
+
+@pytest.mark.parametrize(
+    "extra", [{"spans": np.zeros((1, 2), np.int64)}, {"spans": [[0, 1]]}, {"nulls": np.ones(5, bool)}]
+)
+def test_spans_and_nulls_must_fit(batch, extra):
+    with pytest.raises(JittokError):
+        TokenBatch(batch.ids, batch.offsets, **extra)

@@ -1,0 +1,1 @@
+"""The 2-D arrays that a model takes: templates, truncation, overflow windows and padding."""

@@ -1,0 +1,1 @@
+"""Columns of other libraries as batches of texts."""

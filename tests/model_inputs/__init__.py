@@ -1,0 +1,1 @@
+"""Padded and truncated arrays for a model."""
