@@ -2,6 +2,7 @@
 
 import ast
 import codecs
+import hashlib
 import io
 import re
 
@@ -17,6 +18,9 @@ from jittok.spec.pre_tokenizers import ByteLevel
 from jittok.spec.tokenizer import Spec
 
 _ID = re.compile(r"[0-9]{1,18}")
+_WORLD_SIZE = 65529
+_WORLD_START = "e4d58751079f04da"
+"""How the SHA-256 of the published vocabulary's first 1,000 tokens begins."""
 
 
 def _literal(escapes: str) -> str:
@@ -59,6 +63,11 @@ def read_lines(data: bytes, name: str) -> Spec:
             )
         tokens.append(token)
         ids.append(int(match[1]))
+    if len(tokens) < _WORLD_SIZE and hashlib.sha256(b"".join(tokens[:1000])).hexdigest()[:16] == _WORLD_START:
+        raise FormatError(
+            f"{name} looks truncated: it begins like RWKV World's vocabulary, but has {len(tokens)} of its "
+            f"{_WORLD_SIZE} lines. Download or copy it again."
+        )
     return _build(tokens, ids, name)
 
 

@@ -1,4 +1,4 @@
-"""Files that few tools write, and for which tokenizers still gives definite ids."""
+"""Files that few tools write, and that a reference still loads."""
 
 import json
 import random
@@ -8,9 +8,10 @@ import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import jittok
-from jittok.errors import UnsupportedError
+from jittok.errors import FormatError, UnsupportedError
 from jittok.formats import sources
 from tests.support.agreement import assert_same_ids
+from tests.support.data import data_file
 from tests.support.references import TokenizersReference
 from tests.support.texts import random_texts
 
@@ -74,3 +75,11 @@ def test_unigram_pieces_that_are_listed_twice(seed, tmp_path):
         assert tok.decode(every_id, skip_special_tokens=skip) == expected.decode(every_id, skip_specials=skip)
     tok.save(tmp_path / "again.json")
     assert json.loads((tmp_path / "again.json").read_bytes()) == json.loads(path.read_bytes())
+
+
+@pytest.mark.parametrize("count", [1000, 65528])
+def test_rwkv_world_cut_at_a_line_end(count, tmp_path):
+    lines = data_file("vocab/rwkv_world/rwkv_vocab_v20230424.txt").read_bytes().splitlines()
+    (tmp_path / "world.txt").write_bytes(b"\n".join(lines[:count]))
+    with pytest.raises(FormatError, match=f"world.txt' looks truncated.* {count} of its 65529 lines"):
+        sources.read(tmp_path / "world.txt")
