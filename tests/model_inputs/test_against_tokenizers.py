@@ -123,6 +123,6 @@ def test_random_calls(name, aligned):
         assert arrays.keys() == expected.keys()
         for key, array in arrays.items():
             assert array.dtype == np.int64
-            assert np.array_equal(array, expected[key]), (key, batches, keywords)
+            assert array.tolist() == np.array(expected[key]).tolist(), (key, batches, keywords)
         compared += 1
     assert compared > 50

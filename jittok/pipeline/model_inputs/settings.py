@@ -9,7 +9,7 @@ from jittok.errors import InvalidTypeError, InvalidValueError
 
 _ENDLESS = 1 << 48
 """No row is this long. transformers says "no limit" with 10**30, which an int64 cannot hold."""
-_STRATEGIES = {
+_STRATEGIES: dict[Any, str | None] = {
     True: "longest_first",
     False: None,
     None: None,
