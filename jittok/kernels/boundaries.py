@@ -51,16 +51,33 @@ def past_spaces(source: Source, position: int, way: int) -> int:
 @outlined_helper
 def first_boundary(source: Source, kind: int, way: int, first: int, stop: int, step: int) -> int:
     """The first place in `range(first, stop, step)` for a slice to end (`way` is 1) or start (-1)."""
-    position = first
-    while (stop - position) * step > 0:
-        if is_boundary(source, kind, way, position):
+    position, notable = first, LINE_BREAK | (TERMINAL | CLOSER) * (kind == SENTENCE)
+    while True:
+        if kind < WORD:
+            position = _past_plain_text(source, notable, position, stop, step)
+        if (stop - position) * step <= 0:
+            return NOWHERE
+        if _is_boundary(source, kind, way, position):
             return position
         position += step
-    return NOWHERE
 
 
 @helper
-def is_boundary(source: Source, kind: int, way: int, position: int) -> bool:
+def _past_plain_text(source: Source, notable: int, position: int, stop: int, step: int) -> int:
+    """Skip the places that have no notable character, pair of spaces or edge within two characters."""
+    if not 2 < position < source.text[LENGTH] - 2:
+        return position
+    index, last = position - 2 if step > 0 else position + 1, min(max(stop, 0), source.text[LENGTH] - 1)
+    while (last - index) * step > 0:
+        bits = source.classes[unit(source, index)]
+        if bits & (notable | source.classes[unit(source, index + step)] & SPACE):
+            break
+        index += step
+    return max(position, index - 1) if step > 0 else min(position, index + 2)
+
+
+@helper
+def _is_boundary(source: Source, kind: int, way: int, position: int) -> bool:
     if position == 0 or position == source.text[LENGTH]:
         return True
     inner = source.classes[unit(source, position - (way > 0))]

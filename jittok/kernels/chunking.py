@@ -20,7 +20,15 @@ from jittok.kernels.boundaries import (
 )
 from jittok.kernels.cuts import is_safe
 from jittok.kernels.jit import I64, helper, kernel, outlined_helper
-from jittok.kernels.slices import IDS_START, MARK_COUNT, MAX_TOKENS, STATUS, Meter, count_slice
+from jittok.kernels.slices import (
+    IDS_START,
+    MARK_COUNT,
+    MAX_TOKENS,
+    STATUS,
+    Meter,
+    count_slice,
+    last_mark_under,
+)
 
 LAST_START, LAST_END, CHUNK_COUNT, OVERLAP, WAY, KINDS = range(6)
 """A job's words. `KINDS` has the kinds of boundary to try, each plus 1 in three bits, the first lowest."""
@@ -44,7 +52,7 @@ def find_chunks(meter: Meter, source: Source, job: I64, chunks: I64) -> int:
             return PAUSED
         state[MARK_COUNT] = 0
         start, end = _next_chunk(meter, source, job)
-        count = 0 if end == NOWHERE else count_slice(meter, source, start, end)
+        count = 0 if end == NOWHERE else _count(meter, source, start, end)
         if state[STATUS] != DONE or end == NOWHERE:
             chunks[at] = start
             return state[STATUS] or NOTHING_FITS
@@ -95,10 +103,14 @@ def _next_chunk(meter: Meter, source: Source, job: I64) -> tuple[int, int]:
         overlap //= 2
 
     if kind == SENTENCE == job[KINDS] % 8 - 1 and end != NOWHERE:
-        paragraph = first_boundary(source, PARAGRAPH, 1, end, fresh, -1)
+        half = budget - budget // 2
+        floor = (
+            max(fresh, last_mark_under(meter, half) - 1) if _count(meter, source, start, end) >= half else end
+        )
+        paragraph = first_boundary(source, PARAGRAPH, 1, end, floor, -1)
         if paragraph not in (NOWHERE, end):
-            count = count_slice(meter, source, start, paragraph)
-            end = paragraph if budget - budget // 2 <= count <= budget else end
+            count = _count(meter, source, start, paragraph)
+            end = paragraph if half <= count <= budget else end
     return start, end
 
 
@@ -118,7 +130,13 @@ def _overlap_start(meter: Meter, source: Source, job: I64, overlap: int) -> int:
 
 @helper
 def _count(meter: Meter, source: Source, anchor: int, position: int) -> int:
-    return count_slice(meter, source, min(anchor, position), max(anchor, position))
+    return count_slice(meter, source, min(anchor, position), max(anchor, position), True)
+
+
+@helper
+def _least_count(meter: Meter, source: Source, anchor: int, cut: int) -> int:
+    """What every slice that goes past a safe cut has at least. There the cut gets no prefix."""
+    return count_slice(meter, source, min(anchor, cut), max(anchor, cut), cut > anchor or cut == 0)
 
 
 @outlined_helper
@@ -140,7 +158,7 @@ def _overflow(meter: Meter, source: Source, anchor: int, stop: int, way: int, bu
         position = _safe_cut(meter, source, anchor + size * way, stop, way)
         if position == NOWHERE:
             position = anchor + (size + _LONGEST_DIP) * way
-        count, size = _count(meter, source, anchor, position), (position - anchor) * way
+        count, size = _least_count(meter, source, anchor, position), (position - anchor) * way
         if count > budget:
             return position
         if position == stop:
@@ -172,9 +190,9 @@ def _furthest(
             size = (position - anchor) * way
             high, stride = position, max(min(2 * stride, size), int(size * (1 - (budget + 1) / count)))
 
-    # Part of a word often has more ids than all of it, so try every character up to a safe cut that fails.
+    # A word can have more ids in part, or without its space. So try each place up to a safe cut that fails.
     stop, edge = beyond - way, source.text[LENGTH] if way > 0 else 0
-    while kind >= CHARACTER and (stop - low) * way > 0:
+    while kind >= WORD and (stop - low) * way > 0:
         cut = _safe_cut(meter, source, low + way, edge, way)
         if cut == NOWHERE:
             break
@@ -183,7 +201,7 @@ def _furthest(
         while position != NOWHERE and _count(meter, source, anchor, position) > budget:
             position = first_boundary(source, kind, way, position - way, low, -way)
         best = best if position == NOWHERE else position
-        if position != cut and _count(meter, source, anchor, cut) > budget:
+        if _least_count(meter, source, anchor, cut) > budget:
             break
         low = cut
     return best

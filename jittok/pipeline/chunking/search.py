@@ -1,6 +1,5 @@
 """Check the arguments that chunks and truncation share, and run their kernels on a borrowed workspace."""
 
-import operator
 from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -20,8 +19,9 @@ from jittok.kernels.chunking import (
     find_truncation,
 )
 from jittok.kernels.encode import OUTPUT_FULL
-from jittok.kernels.parts import FORM, UCS4, UTF8
-from jittok.kernels.slices import ASKED_UNITS, BLOCK_ROWS, MAX_TOKENS, Meter
+from jittok.kernels.jit import cpython
+from jittok.kernels.parts import FORM, PART_WORDS, UCS4, UTF8, locate_texts
+from jittok.kernels.slices import SLICE_UNITS, BLOCK_ROWS, MAX_TOKENS, Meter
 from jittok.kernels.unknown import NO_UNKNOWN_TOKEN
 from jittok.pipeline.buffers import CAPACITY
 from jittok.pipeline.chunking.characters import new_source
@@ -57,7 +57,7 @@ class Search:
             program.step,
             workspace.pipeline(program, options.templated),
             encoder.plan.text_cuts(options.front),
-            np.zeros(ASKED_UNITS + 1, np.int64),
+            np.zeros(SLICE_UNITS + 1, np.int64),
             np.empty(2 * _MARK_ROOM, np.int64),
             np.empty(BLOCK_ROWS, np.int64),
             np.empty(id_room, np.uint32),
@@ -67,6 +67,16 @@ class Search:
         self.found = np.empty(CHUNK_WORDS * _CHUNK_ROOM, np.int64)
         kernel = find_truncation if way else find_chunks
         self.step = kernel.bind(self.meter, self.source, self.job, self.found)
+        self._texts: list[str] = []
+        self._part = np.empty(PART_WORDS, np.int64)
+        self._locate = locate_texts.bind(id(self._texts), cpython.objects(), self._part)
+
+    def locate(self, text: str) -> tuple[int, int, int]:
+        self._texts[:] = [text]
+        self._locate()
+        self._texts.clear()
+        address, length, flags = self._part.tolist()
+        return address, length, flags & FORM
 
 
 _searches: WeakKeyDictionary[Workspace, dict[tuple[frozenset[str], bool, bool], Search]] = WeakKeyDictionary()
@@ -86,11 +96,11 @@ def checked_text(text: str | bytes) -> str:
 
 
 def checked_count(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if type(value) is not int and not isinstance(value, np.integer):
         raise InvalidTypeError(f"{name} must be a whole number of tokens, not {value!r:.40}.")
     if value < least:
         raise InvalidValueError(f"{name} must be at least {least}, not {value}.")
-    return operator.index(value)
+    return int(value)
 
 
 def run_search(
@@ -101,11 +111,6 @@ def run_search(
         raise InvalidValueError(
             f"boundary must be one of {', '.join(map(repr, _KINDS))}, not {boundary!r:.40}."
         )
-    group = single_group(text)
-    address, length, flags = group.parts[0].tolist()
-    if flags & FORM == UTF8:  # Its characters cannot be read where they lie.
-        units = np.frombuffer(str.encode(text, "utf-32-le", "surrogatepass"), "<u4").astype(np.uint32)
-        address, length, flags = units.ctypes.data, len(units), UCS4
     job: Any = (0, 0, 0, min(overlap, _LARGEST_BUDGET), way, _KINDS[boundary])
     capacity, id_room = CAPACITY, _ID_ROOM
 
@@ -117,8 +122,12 @@ def run_search(
                 kept.clear()
             kept[key] = Search(encoder, workspace, options, way, capacity, id_room)
         search = kept[key]
+        address, length, form = search.locate(text)
+        if address == 0 or form == UTF8:  # Its characters cannot be read where they lie.
+            units = np.frombuffer(str.encode(text, "utf-32-le", "surrogatepass"), "<u4").astype(np.uint32)
+            address, length, form = units.ctypes.data, len(units), UCS4
         while True:
-            search.source.text[:] = address, length, flags & FORM, 0, not way
+            search.source.text[:] = address, length, form, 0, not way
             search.meter.state[MAX_TOKENS] = min(budget, _LARGEST_BUDGET)
             search.job[:] = job
             status = search.step()
@@ -152,7 +161,7 @@ def _larger_capacity(search: Search, capacity: int) -> int:
             f"The text has too long a stretch with no safe cut, after position {search.job[LAST_END]}. "
             f"The limit is {LONGEST_STRETCH:,} characters, and 2 GiB once normalized. Divide the text."
         )
-    return min(max(2 * capacity, 2 * int(search.meter.state[ASKED_UNITS])), _LARGEST_CAPACITY)
+    return min(max(2 * capacity, 2 * int(search.meter.state[SLICE_UNITS])), _LARGEST_CAPACITY)
 
 
 def _nothing_fits(search: Search, text: str, place: int, budget: int) -> InvalidValueError:
