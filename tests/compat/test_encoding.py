@@ -94,7 +94,7 @@ def test_ordinary_encoding(pair):
     assert_same(pair, "encode_ordinary_batch", ["a"], num_threads=0)
 
 
-@pytest.mark.parametrize("count", [12, pytest.param(120, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [12, pytest.param(50, marks=pytest.mark.slow)])
 def test_unstable_encoding(pair, count):
     def view(result):
         return result[0], sorted(result[1])

@@ -43,6 +43,6 @@ class StreamDecoder:
     def _checked(self, ids: Any) -> list[int]:
         if type(ids) is list and all(type(item) is int for item in ids):
             return ids
-        if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) and getattr(ids, "ndim", 1):
+        if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) and getattr(ids, "ndim", 1) != 0:
             return flat_ids(ids, self._stepwise.vocab_size).tolist()
         return [checked_id(ids)]

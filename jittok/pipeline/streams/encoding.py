@@ -12,7 +12,7 @@ from jittok.kernels.outer_cuts import find_outer_cuts
 from jittok.kernels.parts import FIRST, LAST, UTF8
 from jittok.pipeline.encoder import Encoder
 from jittok.pipeline.inputs import Group
-from jittok.pipeline.streams.reading import utf8_blocks
+from jittok.pipeline.streams.reading import Block, utf8_blocks
 from jittok.pipeline.tasks import LONGEST_STRETCH, Options
 from jittok.pipeline.threads import thread_count
 
@@ -41,7 +41,7 @@ def encode_stream(encoder: Encoder, source: Any, options: Options, threads: int 
     return _arrays(encoder, utf8_blocks(source), options, thread_count(threads))
 
 
-def sections(blocks: Iterable[bytes], table: CutTable) -> Iterator[Section]:
+def sections(blocks: Iterable[Block], table: CutTable) -> Iterator[Section]:
     held, byte_start = bytearray(), 0
     cuts = np.zeros(2, np.int64)
     for block in blocks:
@@ -61,7 +61,7 @@ def sections(blocks: Iterable[bytes], table: CutTable) -> Iterator[Section]:
     yield Section(byte_start, rest, rest[:0], is_last=True)
 
 
-def _arrays(encoder: Encoder, blocks: Iterable[bytes], options: Options, threads: int) -> Iterator[U32]:
+def _arrays(encoder: Encoder, blocks: Iterable[Block], options: Options, threads: int) -> Iterator[U32]:
     plan, plain = encoder.plan, options._replace(templated=False)
     for section in sections(blocks, plan.text_cuts(options.front)):
         try:

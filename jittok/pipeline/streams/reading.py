@@ -2,8 +2,12 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import suppress
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.pipeline.inputs import well_formed
@@ -13,12 +17,14 @@ FIRST_GATHERED, MOST_GATHERED = 1 << 10, 1 << 20
 """Small pieces are joined into blocks that double between these, so a slow source gets its first ids soon."""
 
 
-def utf8_blocks(source: Any) -> Iterator[bytes]:
-    """The source is checked now, and read later. A block may end inside a character."""
-    return _gathered(_as_utf8(_pieces_of(source)))
+Block = bytes | memoryview
 
 
-def _pieces_of(source: Any) -> Iterator[object]:
+def utf8_blocks(source: Any) -> Iterator[Block]:
+    """The source is checked now, and read later.
+
+    A block may end inside a character, and is good until the next is asked for.
+    """
     kind = type(source).__name__
     if isinstance(source, str | bytes | bytearray | memoryview | os.PathLike):
         raise InvalidTypeError(
@@ -27,21 +33,27 @@ def _pieces_of(source: Any) -> Iterator[object]:
     if callable(getattr(source, "read", None)):
         if isinstance(source, io.IOBase) and (source.closed or not source.readable()):
             raise InvalidValueError("source is a file that is closed, or not open for reading.")
-        return _read(source)
+        if type(source) in (io.BufferedReader, io.FileIO):
+            return _gathered(_read(source, _refilling(source)))
+        size = BLOCK_BYTES // 4 if isinstance(source, io.TextIOBase) else BLOCK_BYTES
+        return _gathered(_as_utf8(_read(source, partial(source.read, size))))
     if not isinstance(source, Mapping | Set):
-        try:
-            return iter(source)
-        except TypeError:
-            pass
+        with suppress(TypeError):
+            return _gathered(_as_utf8(iter(source)))
     raise InvalidTypeError(f"source must be an open file, or pieces of str or bytes in order, not {kind}.")
 
 
-def _read(file: Any) -> Iterator[object]:
-    size = BLOCK_BYTES // 4 if isinstance(file, io.TextIOBase) else BLOCK_BYTES
+def _refilling(file: Any) -> Callable[[], memoryview | None]:
+    """A `read` into one buffer, which spares each block the page faults of fresh memory."""
+    buffer = np.empty(BLOCK_BYTES, np.uint8).data
+    return lambda: None if (count := file.readinto(buffer)) is None else buffer[:count]
+
+
+def _read(file: Any, read: Callable[[], Any]) -> Iterator[Any]:
     while True:
         if getattr(file, "closed", False) is True:
             raise InvalidValueError("The file was closed before its end. Take the arrays while it is open.")
-        piece = file.read(size)
+        piece = read()
         if piece is None:
             raise InvalidValueError("The file has no data yet, and does not wait for any. Make it blocking.")
         if not piece:
@@ -77,7 +89,7 @@ def _as_utf8(pieces: Iterable[object]) -> Iterator[bytes]:
     yield well_formed(high).encode()
 
 
-def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _gathered(pieces: Iterable[Block]) -> Iterator[Block]:
     block, wanted = bytearray(), FIRST_GATHERED
     for piece in pieces:
         if not block and len(piece) >= wanted:
