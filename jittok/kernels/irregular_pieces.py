@@ -171,8 +171,12 @@ def place_characters(
         if symbol >= 0:
             _add_symbol(tables, sizes, state, ids, ranges, symbol, width)
         elif in_bytes:
-            for _ in range(prefix + width + suffix):  # All byte tokens are spelled equally long.
-                _add_symbol(tables, sizes, state, ids, ranges, tables.byte_ids[data[position]], 1)
+            symbol = tables.byte_ids[data[position]]  # All byte tokens are spelled equally long.
+            for index in range(-prefix, width + suffix):
+                # tokenizers counts an affix's bytes as text, and so runs past the end of the piece.
+                state[_POSITION] -= index >= width
+                _add_symbol(tables, sizes, state, ids, ranges, symbol, 1)
+                state[_POSITION] -= index < 0
         elif tables.unk_id >= 0:
             unknown += width
         position += width

@@ -2,25 +2,15 @@
 
 from typing import NamedTuple
 
-from jittok.kernels.block import DONE, FIRST_MARKER, ROW_END, code_point_at, start_before, width_at
+from jittok.kernels.block import DONE, ROW_END, width_at
 from jittok.kernels.encode import ID_COUNT, OUTPUT_FULL, PART, ROW_COUNT, Pipeline
 from jittok.kernels.jit import I32, I64, U8, U32, Step, helper, kernel
 from jittok.kernels.jit.primitives import bytes_between, copy, run, trailing_zeros
 from jittok.kernels.parts import ASCII, FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at
 from jittok.kernels.token_ranges import Ranges
+from jittok.kernels.trimming import Trimming, trim_token
 
 UNITS, WORDS, HAS_TOKENS = range(3, 6)
-BY_TEXT = -1
-
-
-class Trimming(NamedTuple):
-    keeps_prefix: U8
-    """For each trim, whether a first token keeps one leading space."""
-    leading: I32
-    """By id, the number of spaces that a token starts with, or `BY_TEXT` if that depends on the text."""
-    trailing: I32
-    spaces: U8
-    """A flag for each code point up to the last space."""
 
 
 class SpanOutput(NamedTuple):
@@ -66,8 +56,10 @@ def align_parts(
                 _widen(data, ranges, first, last)
             if flags & FIRST:
                 _write_template(output, pipeline.prefix)
-            if len(trimming.keeps_prefix):
-                _trim(trimming, data, tokens.ids, ranges, first, last, start, flags, progress[HAS_TOKENS])
+            text_start = start if flags & FIRST else -1
+            for token in range(first, last if len(trimming.keeps_prefix) else first):
+                is_first = token == first and not progress[HAS_TOKENS]
+                trim_token(trimming, data, ranges, token, tokens.ids[token], is_first, text_start)
             length = end - start
             if output.in_characters and not is_ascii:
                 length = _count_units(data, start, end, parts[word], parts[word + 1], flags & FORM, units)
@@ -124,49 +116,6 @@ def _count_units(data: U8, start: int, end: int, address: int, length: int, form
             position += width_at(data, position)
     units[end] = count
     return count
-
-
-@helper
-def _trim(
-    trimming: Trimming,
-    data: U8,
-    ids: U32,
-    ranges: Ranges,
-    first: int,
-    last: int,
-    row_start: int,
-    flags: int,
-    has_tokens: int,
-) -> None:
-    """tokenizers' `process_offsets`, in whole characters."""
-    for token in range(first, last):
-        start, end = ranges.starts[token], ranges.ends[token]
-        leading, trailing = trimming.leading[ids[token]], trimming.trailing[ids[token]]
-        if leading == BY_TEXT:
-            leading, trailing = _margins(trimming.spaces, data, start, end)
-        for trim in range(len(trimming.keeps_prefix)):
-            is_first = (token == first and not has_tokens) or (start == row_start and flags & FIRST != 0)
-            for _ in range(leading - (is_first and leading == 1 and trimming.keeps_prefix[trim] != 0)):
-                start += width_at(data, start) if start < end else 0
-            trimmed, missing = end, trailing
-            while missing and trimmed > row_start:
-                trimmed, missing = start_before(data, trimmed), missing - 1
-            if not (missing and flags & FIRST):
-                end = max(trimmed, start)
-        ranges.starts[token], ranges.ends[token] = start, end
-
-
-@helper
-def _margins(spaces: U8, data: U8, start: int, end: int) -> tuple[int, int]:
-    """The numbers of spaces that a range starts and ends with."""
-    leading = trailing = characters = 0
-    while start < end and data[start] < FIRST_MARKER:
-        code_point = code_point_at(data, start)
-        is_space = code_point < len(spaces) and spaces[code_point] != 0
-        leading += is_space and leading == characters
-        trailing = trailing + 1 if is_space else 0
-        start, characters = start + width_at(data, start), characters + 1
-    return leading, trailing
 
 
 @helper

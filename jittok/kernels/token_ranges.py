@@ -32,6 +32,8 @@ class Ranges(NamedTuple):
     """For each token, the index of its piece within its row."""
     row_words: U32
     """For each row, the number of pieces."""
+    margins: I32
+    """For each token that needs them, the numbers of spaces that it starts and ends with."""
     job: I64
     """For an irregular piece: `PIECE_START`, `PIECE_END`, its `FIRST_TOKEN` and its row's `TOKEN_LIMIT`."""
 

@@ -1,5 +1,6 @@
 """Bind the steps that find a block's spans to a workspace, and run a task through them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -7,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from jittok.errors import JittokError
-from jittok.kernels.block import DONE, FULL, PADDING
+from jittok.kernels.block import DONE, FULL, PADDING, Text
 from jittok.kernels.cuts import CutTable
 from jittok.kernels.encode import OUTPUT_FULL, ROW_COUNT
 from jittok.kernels.jit import U32, Step
@@ -15,8 +16,9 @@ from jittok.kernels.origins import trace_back
 from jittok.kernels.parts import NOT_UTF8, write_block
 from jittok.kernels.rewriting import NOTE_WORDS
 from jittok.kernels.sequence import sequence
-from jittok.kernels.spans import HAS_TOKENS, UNITS, WORDS, SpanOutput, Trimming, align_parts
+from jittok.kernels.spans import HAS_TOKENS, UNITS, WORDS, SpanOutput, align_parts
 from jittok.kernels.token_ranges import TOKEN_LIMIT, Ranges, place_tokens
+from jittok.kernels.trimming import BY_TEXT, Trimming, count_margins
 from jittok.pipeline import buffers
 from jittok.pipeline.cut_table import cut_table
 from jittok.pipeline.plan import Front, Plan
@@ -110,16 +112,22 @@ class Aligner:
     def _bind(self, plain: Program, front: Front) -> _SpanProgram:
         text, tokens, capacity = plain.text, plain.tokens, plain.text.capacity
         starts, ends, words, row_words, units = np.empty((5, capacity + PADDING), np.uint32)
-        ranges = Ranges(starts, ends, words, row_words, np.zeros(TOKEN_LIMIT + 1, np.int64))
-        targets = buffers.new_text(capacity), buffers.new_text(capacity)
-        forward, backward = [], []
-        for index, rewriter in enumerate([*front.rewriters, *self._rewriters]):
-            trace = np.empty(NOTE_WORDS * (capacity + PADDING), np.uint32)
-            forward.append(rewriter.bind(text, targets[index % 2], trace))
-            backward.append(trace_back.bind(trace, tokens, starts, ends))
-            text = targets[index % 2]
+        margins = np.empty(2 * len(starts), np.int32)
+        ranges = Ranges(starts, ends, words, row_words, margins, np.zeros(TOKEN_LIMIT + 1, np.int64))
+        needs_margins = BY_TEXT in self.trimming.leading
+
+        def counting(text: Text, is_last: bool) -> list[Step]:
+            return [count_margins.bind(self.trimming, is_last, text, tokens, ranges)] if needs_margins else []
+
+        forward: list[Callable[[], int]] = [plain.step]
+        backward: list[Step] = []
+        for rewriter in [*front.rewriters, *self._rewriters]:
+            target, trace = buffers.new_text(capacity), np.empty(NOTE_WORDS * len(starts), np.uint32)
+            forward.append(rewriter.bind(text, target, trace))
+            backward = [trace_back.bind(trace, tokens, starts, ends), *counting(text, False), *backward]
+            text = target
         pieces = buffers.new_pieces(capacity)
         irregular = self._lengths.bind_irregular(text, tokens, ranges)
         place = place_tokens.bind(self._lengths.table, irregular, text, pieces, tokens, ranges)
-        step = sequence(plain.step, *forward, self._splitter.bind(text, pieces), place, *reversed(backward))
+        step = sequence(*forward, self._splitter.bind(text, pieces), place, *counting(text, True), *backward)
         return _SpanProgram(plain, step, ranges, units)

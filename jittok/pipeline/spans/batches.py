@@ -13,7 +13,7 @@ from jittok.errors import InvalidValueError
 from jittok.kernels.cuts import CutTable
 from jittok.kernels.jit import I32, I64, U32
 from jittok.kernels.parts import FIRST
-from jittok.kernels.spans import BY_TEXT
+from jittok.kernels.trimming import BY_TEXT
 from jittok.pipeline.encoder import Encoder
 from jittok.pipeline.inputs import Group
 from jittok.pipeline.plan import Front, Plan

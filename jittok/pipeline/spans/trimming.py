@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jittok.kernels.spans import BY_TEXT, Trimming
+from jittok.kernels.trimming import BY_TEXT, Trimming
 from jittok.pipeline.normalizing.characters import members
 from jittok.pipeline.plan import Plan
 from jittok.spec.byte_alphabet import CODE_POINTS
@@ -32,9 +32,7 @@ def trimming_of(plan: Plan) -> Trimming:
 
 def by_text_alone(trimming: Trimming) -> Trimming:
     """The part that cannot be done later from the ids."""
-    is_needed = bool((trimming.leading == BY_TEXT).any())
     return trimming._replace(
-        keeps_prefix=trimming.keeps_prefix[: None if is_needed else 0],
         leading=np.minimum(trimming.leading, 0),
         trailing=np.zeros_like(trimming.trailing),
     )

@@ -1,0 +1,1 @@
+"""Each token's place in the original text."""

@@ -1,0 +1,47 @@
+"""Compare spans and word ids with those of tokenizers."""
+
+from itertools import accumulate, pairwise
+
+from jittok.pipeline.inputs import text_groups
+from jittok.pipeline.spans.batches import align, trim_spans
+from tests.support.references import without_surrogates
+
+
+def rows_of(values, offsets):
+    values = [tuple(value) if isinstance(value, list) else value for value in values.tolist()]
+    return [values[start:end] for start, end in pairwise(offsets.tolist())]
+
+
+def spans_of(tok, texts, unit="char", **options):
+    batch = tok.encode_batch(texts, spans=unit, **options)
+    assert batch.tolist() == tok.encode_batch(texts, **options).tolist()
+    return rows_of(batch.spans, batch.offsets)
+
+
+def in_bytes(text, spans):
+    places = [0, *accumulate(len(character.encode()) for character in text)]
+    return [(places[start], places[end]) for start, end in spans]
+
+
+def assert_same_spans(tok, reference, texts, *, specials=False, threads=None):
+    texts = [without_surrogates(text) for text in texts]
+    options = {"allowed_special": "all" if specials else (), "threads": threads}
+    reference.encode_special_tokens = not specials
+    expected = [reference.encode(text) for text in texts]
+    data = [text.encode() for text in texts]
+    found = (
+        spans_of(tok, texts, **options),
+        spans_of(tok, data, **options),
+        spans_of(tok, texts, "byte", **options),
+    )
+    for text, encoding, of_str, of_bytes, byte_spans in zip(texts, expected, *found, strict=True):
+        assert of_str == of_bytes == encoding.offsets, (text, encoding.tokens)
+        assert byte_spans == in_bytes(text, encoding.offsets), text
+
+    encoder = tok._encoder
+    aligned = align(encoder, text_groups(texts), encoder.front(options["allowed_special"]), "char", threads)
+    trimmed = trim_spans(encoder, aligned.ids, aligned.offsets, aligned.spans, "char")
+    found = rows_of(trimmed, aligned.offsets), rows_of(aligned.word_ids, aligned.offsets)
+    for text, spans, word_ids in zip(texts, *found, strict=True):
+        encoding = reference.encode(text, add_special_tokens=False)
+        assert (spans, word_ids) == (encoding.offsets, encoding.word_ids), (text, encoding.tokens)
