@@ -13,7 +13,7 @@ GRAPHEME_KIND = 31
 SPACE, LINE_BREAK, TERMINAL, WIDE, CLOSER, OPENER, PUNCTUATION, LOWER, UNSPACED, FLAG_HALF, LOW_SURROGATE = (
     32 << bit for bit in range(11)
 )
-"""The bits of a character's class. `UNSPACED` characters, such as ideographs, are each taken for a word."""
+"""The bits of a character's class. Ideographs and kana are `UNSPACED`, and their marks are `WIDE`."""
 
 _EXTEND, _CONJUNCT_EXTEND, _JOINER, _GRAPHEME_KINDS = 6, 7, 9, 17
 _LONGEST_LOOK_BACK = 32
@@ -46,6 +46,14 @@ def past_spaces(source: Source, position: int, way: int) -> int:
     while 0 <= position - (way < 0) < source.text[LENGTH] and _is(source, position - (way < 0), SPACE):
         position += way
     return position
+
+
+@helper
+def follows_unspaced_text(source: Source, position: int) -> bool:
+    found = False
+    for index in range(max(position - 3, 0), position):
+        found |= _is(source, index, UNSPACED)
+    return found
 
 
 @outlined_helper
@@ -94,7 +102,7 @@ def _is_boundary(source: Source, kind: int, way: int, position: int) -> bool:
         other = past_spaces(source, position, way)
         found = _gap_is(source, kind, min(position, other), max(position, other))
     else:
-        found = (inner | outer) & (WIDE | UNSPACED | CLOSER) != 0 and _joint_is(source, kind, position)
+        found = (inner | outer) & (WIDE | TERMINAL | CLOSER) != 0 and _joint_is(source, kind, position)
     return found and not (len(source.special_tokens) > 1 and _is_in_special_token(source, position))
 
 
@@ -121,7 +129,7 @@ def _joint_is(source: Source, kind: int, position: int) -> bool:
     left, right = source.classes[unit(source, position - 1)], source.classes[unit(source, position)]
     if kind not in (SENTENCE, WORD) or left & OPENER or (right & PUNCTUATION and not right & OPENER):
         return False
-    found = kind == WORD and (left & (UNSPACED | WIDE) | right & UNSPACED) != 0
+    found = kind == WORD and left & WIDE != 0
     found = found or (left & (TERMINAL | CLOSER) != 0 and _ends_sentence(source, position, position))
     return found and _starts_character(source, position)
 

@@ -15,6 +15,7 @@ from jittok.kernels.boundaries import (
     WORD,
     Source,
     first_boundary,
+    follows_unspaced_text,
     past_spaces,
     unit,
 )
@@ -116,11 +117,12 @@ def _next_chunk(meter: Meter, source: Source, job: I64) -> tuple[int, int]:
 
 @helper
 def _overlap_start(meter: Meter, source: Source, job: I64, overlap: int) -> int:
-    """It is inside a word only if the last chunk's end is, or if any character will do."""
+    """It is inside a word only if the last chunk's end is, or where any character will do."""
     end, kinds = job[LAST_END], job[KINDS]
     budget = overlap + len(meter.pipeline.prefix) + len(meter.pipeline.suffix)
     beyond = max(_overflow(meter, source, end, job[LAST_START], -1, budget), job[LAST_START])
     in_word = kinds % 8 - 1 == CHARACTER or first_boundary(source, WORD, 1, end, end + 1, 1) == NOWHERE
+    in_word |= follows_unspaced_text(source, end)
     start = NOWHERE
     while start == NOWHERE and kinds % 8 - 1 <= (CHARACTER if in_word else WORD):
         start = _furthest(meter, source, kinds % 8 - 1, end, end, beyond, budget)
@@ -192,7 +194,7 @@ def _furthest(
 
     # A word can have more ids in part, or without its space. So try each place up to a safe cut that fails.
     stop, edge = beyond - way, source.text[LENGTH] if way > 0 else 0
-    while kind >= WORD and (stop - low) * way > 0:
+    while kind >= (CHARACTER if way > 0 else WORD) and (stop - low) * way > 0:
         cut = _safe_cut(meter, source, low + way, edge, way)
         if cut == NOWHERE:
             break

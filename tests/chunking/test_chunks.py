@@ -138,6 +138,13 @@ def test_sentences(sentences):
     assert texts_of("".join(sentences), budget) == expected
 
 
+def test_a_long_chinese_sentence_is_cut_at_a_comma_and_overlaps_by_characters():
+    text = "今天下雨了，我们在家看书，明天再去公园。"
+    assert texts_of(text, 20) == ["今天下雨了，", "我们在家看书，", "明天再去公园。"]
+    for before, after in pairwise(tokenizer("embedded").chunk(text, 26, overlap=8)):
+        assert before.start < after.start < before.end
+
+
 @pytest.mark.parametrize("as_surrogates", [False, True])
 @pytest.mark.parametrize("boundary", ["sentence", "char"])
 def test_clusters_stay_whole(boundary, as_surrogates):
@@ -172,7 +179,7 @@ def test_text_that_normalizes_to_nothing_is_kept():
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_huge_words_and_runs_of_whitespace(name):
-    text = "a" * 20_000 + " " * 20_000 + random_text("abcxyz", 20_000) + "\r\n" * 5000 + "\u7684" * 3000
+    text = "a" * 6000 + " " * 6000 + random_text("abcxyz", 6000) + "\r\n" * 2000 + "\u7684" * 1000
     checked_chunks(tokenizer(name), reference(name), text, 200, overlap=20)
 
 

@@ -1,6 +1,7 @@
 """Check the arguments that chunks and truncation share, and run their kernels on a borrowed workspace."""
 
 from collections.abc import Iterator
+from struct import Struct
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.kernels.block import DONE, FULL
-from jittok.kernels.boundaries import CHARACTER, CODE_POINT, LINE, PARAGRAPH, SENTENCE, WORD
+from jittok.kernels.boundaries import CHARACTER, CODE_POINT, LINE, PARAGRAPH, SENTENCE, TRIMS, WORD
 from jittok.kernels.chunking import (
     CHUNK_COUNT,
     CHUNK_WORDS,
@@ -21,7 +22,7 @@ from jittok.kernels.chunking import (
 from jittok.kernels.encode import OUTPUT_FULL
 from jittok.kernels.jit import cpython
 from jittok.kernels.parts import FORM, PART_WORDS, UCS4, UTF8, locate_texts
-from jittok.kernels.slices import SLICE_UNITS, BLOCK_ROWS, MAX_TOKENS, Meter
+from jittok.kernels.slices import BLOCK_ROWS, MAX_TOKENS, SLICE_UNITS, Meter
 from jittok.kernels.unknown import NO_UNKNOWN_TOKEN
 from jittok.pipeline.buffers import CAPACITY
 from jittok.pipeline.chunking.characters import new_source
@@ -44,6 +45,7 @@ _ID_ROOM, _CHUNK_ROOM, _MARK_ROOM = 1 << 17, 1 << 10, 1 << 13
 _LARGEST_BUDGET = 1 << 48
 _LARGEST_CAPACITY = 1 << 31
 _MOST_SEARCHES = 8
+_TEXT_WORDS, _JOB_WORDS = Struct(f"{TRIMS + 1}q"), Struct(f"{KINDS + 1}q")
 
 
 class Search:
@@ -63,10 +65,10 @@ class Search:
             np.empty(id_room, np.uint32),
         )
         self.source = new_source(options.front.allowed)
-        self.job = np.zeros(KINDS + 1, np.int64)
-        self.found = np.empty(CHUNK_WORDS * _CHUNK_ROOM, np.int64)
+        job, found = np.zeros(KINDS + 1, np.int64), np.empty(CHUNK_WORDS * _CHUNK_ROOM, np.int64)
+        self.job, self.found, self.state = job.data, found.data, self.meter.state.data  # Quicker to index.
         kernel = find_truncation if way else find_chunks
-        self.step = kernel.bind(self.meter, self.source, self.job, self.found)
+        self.step = kernel.bind(self.meter, self.source, job, found)
         self._texts: list[str] = []
         self._part = np.empty(PART_WORDS, np.int64)
         self._locate = locate_texts.bind(id(self._texts), cpython.objects(), self._part)
@@ -115,7 +117,7 @@ def run_search(
     capacity, id_room = CAPACITY, _ID_ROOM
 
     with encoder._workspace() as workspace:
-        kept = _searches.setdefault(workspace, {})
+        kept = _searches.get(workspace) or _searches.setdefault(workspace, {})
         key = options.front.allowed, options.templated, not way
         if key not in kept:
             if len(kept) >= _MOST_SEARCHES:
@@ -127,9 +129,9 @@ def run_search(
             units = np.frombuffer(str.encode(text, "utf-32-le", "surrogatepass"), "<u4").astype(np.uint32)
             address, length, form = units.ctypes.data, len(units), UCS4
         while True:
-            search.source.text[:] = address, length, form, 0, not way
-            search.meter.state[MAX_TOKENS] = min(budget, _LARGEST_BUDGET)
-            search.job[:] = job
+            _TEXT_WORDS.pack_into(search.source.text.data, 0, address, length, form, 0, not way)
+            search.state[MAX_TOKENS] = min(budget, _LARGEST_BUDGET)
+            _JOB_WORDS.pack_into(search.job, 0, *job)
             status = search.step()
             job = search.job
             if status == DONE or job[CHUNK_COUNT]:
@@ -140,7 +142,7 @@ def run_search(
                 place = (
                     (0 if way > 0 else length - 1) if way else search.found[CHUNK_WORDS * job[CHUNK_COUNT]]
                 )
-                raise _nothing_fits(search, text, int(place), budget)
+                raise _nothing_fits(search, text, place, budget)
             if status == NO_UNKNOWN_TOKEN:
                 raise InvalidValueError(
                     f"The text from position {job[LAST_END]} on holds something that has no token, and the "
@@ -161,7 +163,7 @@ def _larger_capacity(search: Search, capacity: int) -> int:
             f"The text has too long a stretch with no safe cut, after position {search.job[LAST_END]}. "
             f"The limit is {LONGEST_STRETCH:,} characters, and 2 GiB once normalized. Divide the text."
         )
-    return min(max(2 * capacity, 2 * int(search.meter.state[SLICE_UNITS])), _LARGEST_CAPACITY)
+    return min(max(2 * capacity, 2 * search.state[SLICE_UNITS]), _LARGEST_CAPACITY)
 
 
 def _nothing_fits(search: Search, text: str, place: int, budget: int) -> InvalidValueError:

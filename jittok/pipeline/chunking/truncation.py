@@ -13,5 +13,5 @@ def truncate(
     if not isinstance(keep, str) or keep not in ("start", "end"):
         raise InvalidValueError(f"keep must be 'start' or 'end', not {keep!r:.40}.")
     way = 1 if keep == "start" else -1
-    [cut] = [int(search.found[0]) for search in run_search(encoder, options, text, budget, boundary, way=way)]
+    [cut] = [search.found[0] for search in run_search(encoder, options, text, budget, boundary, way=way)]
     return text[:cut] if way > 0 else text[cut:]
