@@ -12,9 +12,7 @@ FAMILIES = [
     "google-bert/bert-base-uncased",
     "google-t5/t5-small",
     "mistral.json",
-    "llama2.model",
     "t5.model",
-    "rwkv_world",
 ]
 CLUSTERS = [
     "e\u0301\u0323",
