@@ -15,7 +15,7 @@ _LABEL_MASK, _HAS_VALUE, _VALUE_MASK = 0x800000FF, 0x100, 0x7FFFFFFF
 _LONG_CLUSTER = 6
 _MOST_KEYS, _MOST_PROTECTED = 32, 64
 """sentencepiece takes the longest among only so many of the matches at a place."""
-_SPACE = 0x20
+_CARRIAGE_RETURN, _SPACE = 0x0D, 0x20
 
 
 class Charsmap(NamedTuple):
@@ -47,7 +47,8 @@ def map_clusters(charsmap: Charsmap, clusters: Clusters, source: Text, target: T
     while position < size:
         end = position + width_at(data, position)
         if data[position] < FIRST_MARKER:
-            if position >= cluster_end:
+            is_alone = data[position] | data[end] < 0x80 and data[position] != _CARRIAGE_RETURN
+            if position >= cluster_end and not is_alone:
                 cluster_end = _cluster_end(clusters, data, position)
                 if (
                     cluster_end - position < _LONG_CLUSTER
