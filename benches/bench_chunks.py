@@ -13,6 +13,8 @@ from benches.reference import ask
 from benches.settings import OPTIONS, capped
 
 CHECKED_CHUNKS = 300
+USUAL = ("text-splitter", "semchunk+tiktoken")
+"""The back ends that the peers take without a callback."""
 COUNTERS = {
     "gigatoken": lambda tok, text: len(tok.encode(text)),
     "nanotoken": lambda tok, text: len(tok.encode(text, False)),
@@ -66,10 +68,11 @@ def _work(vocabulary, documents, budget):
     return Work(lambda: [inputs.as_strings(documents)], is_exact, sum(map(len, documents)))
 
 
+@pytest.mark.parametrize("back_ends", ["usual", "fastest"])
 @pytest.mark.parametrize("budget", [128, 512])
 @pytest.mark.parametrize("corpus", inputs.corpus_names("prose", "cjk"))
 @pytest.mark.parametrize("name", inputs.tokenizer_names("gpt2", "o200k", "bert"))
-def bench_chunks(race, name, corpus, budget):
+def bench_chunks(race, name, corpus, budget, back_ends):
     vocabulary = inputs.vocabulary(name)
     if vocabulary.kind in ("rwkv", "sentencepiece"):
         pytest.skip("the peers are set up for a tokenizer.json or a rank file")
@@ -77,6 +80,7 @@ def bench_chunks(race, name, corpus, budget):
     field = {
         key: Contender(load, lambda split, texts: list(map(split, texts)))
         for key, load in _peers(name, budget).items()
+        if back_ends == "fastest" or key in USUAL
     }
     field["jittok"] = Contender(
         loader("jittok", vocabulary),
