@@ -69,6 +69,12 @@ def test_trained_mix(seed, tmp_path, monkeypatch):
     assert_same_spans(tok, expected, texts, specials=True)
 
 
+def test_a_dropped_character_moves_spans_past_a_safe_cut(tmp_path):
+    built = tokenizers.Tokenizer(models.BPE({"a": 0, " ": 1}, []))
+    built.save(str(tmp_path / "tokenizer.json"))
+    assert_same_spans(jittok.load(tmp_path / "tokenizer.json"), built, ["?" + "a " * 20_000])
+
+
 def charsmap():
     layout = json.loads(reference("google-t5/t5-small").tokenizer.to_str())["normalizer"]
     return tokenizers.Tokenizer.from_str(

@@ -49,6 +49,7 @@ class Aligner:
     def __init__(self, plan: Plan) -> None:
         self._rewriters, self._splitter, self._store = plan.rewriters, plan.splitter, plan.store
         self._lengths = TokenLengths(plan)
+        self.may_drop = len(self._lengths.table.droppable) > 0
         self.trimming = trimming_of(plan)
         self._programs: WeakKeyDictionary[Workspace, _SpanProgram] = WeakKeyDictionary()
         self._piece_cuts: dict[bool, CutTable] = {}

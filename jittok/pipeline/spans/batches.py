@@ -79,8 +79,10 @@ def _aligner(encoder: Encoder) -> Aligner:
 
 
 def _cuts(encoder: Encoder, front: Front, keeps_words: bool) -> CutTable:
-    if keeps_words:
-        return _aligner(encoder).piece_cuts(encoder.front("all") if front.allowed else front)
+    """Word ids count whole pieces, and a dropped character moves the spans of all the rest of its piece."""
+    aligner = _aligner(encoder)
+    if keeps_words or aligner.may_drop:
+        return aligner.piece_cuts(encoder.front("all") if front.allowed else front)
     return encoder.plan.text_cuts(front)
 
 
