@@ -61,6 +61,10 @@ def mark_added_tokens(tables: AddedTables, source: Text, target: Target) -> int:
                 end = max(end, copied)
                 while _is_in(tables.spaces, data, end):
                     end += width_at(data, end)
+            if flags & LSTRIP:
+                start = max(start, copied)
+                if start >= end:  # The token before it has taken all of its spaces.
+                    continue
 
             plain = max(start - copied, 0)
             if at + plain + TOKEN_BYTES > target.capacity:

@@ -75,6 +75,15 @@ def test_a_dropped_character_moves_spans_past_a_safe_cut(tmp_path):
     assert_same_spans(jittok.load(tmp_path / "tokenizer.json"), built, ["?" + "a " * 20_000])
 
 
+@pytest.mark.parametrize("lstrip", [False, True])
+def test_an_added_token_within_the_spaces_that_another_took(lstrip, tmp_path):
+    built = tokenizers.Tokenizer(models.WordLevel({"?": 0}, "?"))
+    built.add_tokens([tokenizers.AddedToken("  ", lstrip=lstrip, rstrip=True)])
+    built.save(str(tmp_path / "tokenizer.json"))
+    texts = [f"a{' ' * count}b" for count in range(8)]
+    assert_same_spans(jittok.load(tmp_path / "tokenizer.json"), built, texts)
+
+
 def charsmap():
     layout = json.loads(reference("google-t5/t5-small").tokenizer.to_str())["normalizer"]
     return tokenizers.Tokenizer.from_str(
