@@ -5,7 +5,10 @@ from typing import NamedTuple
 from jittok.kernels.block import DONE, FIRST_MARKER, ROW_END, Pieces, Text, code_point_at, start_before
 from jittok.kernels.jit import I64, U8, U32, helper, kernel
 from jittok.kernels.jit.primitives import (
+    allowed_pairs,
     bytes_between,
+    can_pack_bytes,
+    pack_positions,
     population,
     shift_right,
     trailing_zeros,
@@ -14,8 +17,6 @@ from jittok.kernels.jit.primitives import (
 )
 from jittok.kernels.parts import FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at
 
-LETTER, DIGIT, SPACE, NEWLINE, APOSTROPHE, PUNCTUATION, WIDE_PUNCTUATION = range(7)
-ASCII_GROUPS = 6
 LAST_CODE_POINT = 0xFFFF
 """It stands for all the higher ones too, and has no cut on either side."""
 
@@ -27,8 +28,8 @@ class CutTable(NamedTuple):
     """For each code point, a bit for each group that it may be cut from."""
     groups: U8
     """For each code point, the bit of its group, or 0."""
-    ascii_pairs: I64
-    """At `ASCII_GROUPS * right + left`, -1 if every cut between these groups is safe, and otherwise 0."""
+    ascii_ranges: U8
+    """The cuts between ASCII words, as `allowed_pairs` takes them."""
 
 
 @helper
@@ -92,14 +93,7 @@ def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
     words.starts[0] = 0
     count = min(size, 1)
     for base in range(0, size - 1, 63):  # A step judges the 63 places between its 64 bytes.
-        groups = _ascii_groups(data, base)
-        cuts = 0
-        for right in range(ASCII_GROUPS):
-            lefts = 0
-            for left in range(ASCII_GROUPS):
-                lefts |= groups[left] & table.ascii_pairs[ASCII_GROUPS * right + left]
-            cuts |= lefts << 1 & groups[right]
-
+        cuts = allowed_pairs(data, base, table.ascii_ranges)
         wide = bytes_between(data, base, 0x80, 0xFF)
         if wide:  # The last step always comes here, since a block ends with a marker.
             in_use = shift_right(-1, max(base + 64 - size, 0)) & -2
@@ -107,24 +101,14 @@ def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
                 bytes_between(data, base, FIRST_MARKER, 0xFF)
                 | bytes_between(data, base, ROW_END, ROW_END) << 1
             )
-            candidates = wide << 1 & ~wide & ~groups[LETTER]
+            letters = bytes_between(data, base, 0x41, 0x5A) | bytes_between(data, base, 0x61, 0x7A)
+            candidates = wide << 1 & ~wide & ~letters
             candidates |= bytes_between(data, base, 0xE2, 0xE3) | bytes_between(data, base, 0xEF, 0xEF)
             cuts = (cuts | _wide_cuts(table, data, base, candidates & in_use & ~cuts)) & in_use
         count = _append_positions(words.starts, count, base, cuts)
     words.starts[count] = size
     words.count[0] = count
     return DONE
-
-
-@helper
-def _ascii_groups(data: U8, base: int) -> tuple[int, int, int, int, int, int]:
-    letters = bytes_between(data, base, 0x41, 0x5A) | bytes_between(data, base, 0x61, 0x7A)
-    digits = bytes_between(data, base, 0x30, 0x39)
-    spaces = bytes_between(data, base, 0x20, 0x20)
-    newlines = bytes_between(data, base, 0x0A, 0x0A) | bytes_between(data, base, 0x0D, 0x0D)
-    apostrophes = bytes_between(data, base, 0x27, 0x27)
-    punctuation = bytes_between(data, base, 0x21, 0x7E) & ~(letters | digits | apostrophes)
-    return letters, digits, spaces, newlines, apostrophes, punctuation
 
 
 @helper
@@ -142,8 +126,11 @@ def _wide_cuts(table: CutTable, data: U8, base: int, candidates: int) -> int:
 
 @helper
 def _append_positions(positions: U32, count: int, base: int, mask: int) -> int:
-    """Sixteen at a time, since writing too many costs less than mispredicting where the loop ends."""
+    """Writing too many costs less than mispredicting where a loop ends."""
     end = count + population(mask)
+    if can_pack_bytes() and end - count <= 32:
+        pack_positions(positions, count, base, mask)
+        return end
     while True:
         for step in range(16):
             positions[count + step] = base + trailing_zeros(mask)

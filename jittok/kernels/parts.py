@@ -17,8 +17,11 @@ from jittok.kernels.jit.cpython import (
 )
 from jittok.kernels.jit.primitives import (
     bytes_between,
+    can_pack_bytes,
     copy,
     narrow_32,
+    pack_utf8,
+    prefetch,
     trailing_zeros,
     u8_at,
     u16_at,
@@ -35,6 +38,8 @@ LAST = 16
 
 BLOCK_BYTES = 1 << 16
 """A block takes no more parts once it has this many bytes, so that its buffers stay in the L2 cache."""
+_READ_AHEAD = 1024
+"""In code units. The processor's own prefetcher stops at the end of each page."""
 NOT_UTF8 = 2
 REPLACEMENT_CHARACTER = 0xFFFD
 
@@ -118,18 +123,22 @@ def _transcode(data: U8, at: int, address: int, length: int, form: int) -> int:
     index = 0
     while index < length:
         if index + 32 <= length:
-            if form == LATIN1:
-                wide = narrow_32(data, at, u8_at(address, length), index)
-            elif form == UCS2:
-                wide = narrow_32(data, at, u16_at(address, length), index)
-            else:
-                wide = narrow_32(data, at, u32_at(address, length), index)
+            prefetch(u8_at(address, length * form), min(index + _READ_AHEAD, length) * form)
+            wide = _narrow(data, at, address, length, form, index)
             if wide == 0:
                 index += 32
                 at += 32
                 continue
-            index += trailing_zeros(wide)
-            at += trailing_zeros(wide)
+            if can_pack_bytes():
+                first = _pack(data, at, address, length, form, index)
+                second = _pack(data, at + first, address, length, form, index + 16)
+                if first and second:
+                    index += 32
+                    at += first + second
+                    continue
+            else:
+                index += trailing_zeros(wide)
+                at += trailing_zeros(wide)
         while index < length:
             unit = unit_at(address, length, form, index)
             index += 1
@@ -142,6 +151,24 @@ def _transcode(data: U8, at: int, address: int, length: int, form: int) -> int:
             if unit < 0x80:
                 break
     return at
+
+
+@helper
+def _narrow(data: U8, at: int, address: int, length: int, form: int, index: int) -> int:
+    if form == UCS2:
+        return narrow_32(data, at, u16_at(address, length), index)
+    if form == UCS4:
+        return narrow_32(data, at, u32_at(address, length), index)
+    return narrow_32(data, at, u8_at(address, length), index)
+
+
+@helper
+def _pack(data: U8, at: int, address: int, length: int, form: int, index: int) -> int:
+    if form == UCS2:
+        return pack_utf8(data, at, u16_at(address, length), index)
+    if form == UCS4:
+        return pack_utf8(data, at, u32_at(address, length), index)
+    return pack_utf8(data, at, u8_at(address, length), index)
 
 
 @helper

@@ -6,21 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.kernels.cuts import (
-    APOSTROPHE,
-    ASCII_GROUPS,
-    DIGIT,
-    LAST_CODE_POINT,
-    LETTER,
-    NEWLINE,
-    PUNCTUATION,
-    SPACE,
-    WIDE_PUNCTUATION,
-    CutTable,
-)
-from jittok.kernels.jit import I32
+from jittok.kernels.cuts import LAST_CODE_POINT, CutTable
+from jittok.kernels.jit import I32, U8
 from jittok.pipeline.stage import Cuts, Stage
 
+LETTER, DIGIT, SPACE, NEWLINE, APOSTROPHE, PUNCTUATION, WIDE_PUNCTUATION = range(7)
 _ASCII_MEMBERS = {
     LETTER: string.ascii_letters,
     DIGIT: string.digits,
@@ -29,6 +19,17 @@ _ASCII_MEMBERS = {
     APOSTROPHE: "'",
     PUNCTUATION: string.punctuation.replace("'", ""),
 }
+_ASCII_RANGES = (
+    ("!~", PUNCTUATION),
+    ("AZ", LETTER),
+    ("az", LETTER),
+    ("09", DIGIT),
+    ("''", APOSTROPHE),
+    ("  ", SPACE),
+    ("\n\n", NEWLINE),
+    ("\r\r", NEWLINE),
+)
+"""The same groups, by the first and last character of each range. Later ranges override the first."""
 _WIDE_CANDIDATES = (
     "\u201c\u201d\u2014\u3001\u3002\u300a\u300b\u300c\u300d\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
 )
@@ -49,17 +50,32 @@ def cut_table(stages: Sequence[Stage]) -> CutTable:
             lefts = lefts[_are_safe(stages, lefts.astype(np.int32), some_rights).all(axis=1)]
         precedes[lefts] |= 1 << group
 
-    ascii_pairs = np.zeros((ASCII_GROUPS, ASCII_GROUPS), np.int64)
-    for left in range(ASCII_GROUPS):
-        followers = np.bitwise_and.reduce(precedes[members[left]])
-        ascii_pairs[:, left] = -(int(followers) >> np.arange(ASCII_GROUPS) & 1)
-    return CutTable(precedes, groups, ascii_pairs.ravel())
+    return CutTable(precedes, groups, _ascii_ranges(precedes))
 
 
 def finds_words(table: CutTable) -> bool:
     """Whether the cuts come often enough in ordinary text for what lies between them to be worth caching."""
-    pairs = table.ascii_pairs.reshape(ASCII_GROUPS, ASCII_GROUPS)
-    return bool(pairs[SPACE, LETTER] or pairs[LETTER, SPACE])
+    followers = _followers(table.precedes)
+    return bool(followers[LETTER] >> SPACE & 1 or followers[SPACE] >> LETTER & 1)
+
+
+def _followers(precedes: U8) -> dict[int, int]:
+    """For each ASCII group, a bit for each group that all of it may be cut from."""
+    return {
+        group: int(np.bitwise_and.reduce(precedes[_code_points(characters)]))
+        for group, characters in _ASCII_MEMBERS.items()
+    }
+
+
+def _ascii_ranges(precedes: U8) -> U8:
+    followers = _followers(precedes)
+    if followers[LETTER] >> SPACE & 1:  # A space by itself would double the number of words to look up.
+        followers[SPACE] = 0
+    rows = [
+        (ord(first), ord(last) - ord(first), followers[group], 1 << group)
+        for (first, last), group in _ASCII_RANGES
+    ]
+    return np.array(rows, np.uint8).ravel()
 
 
 def _code_points(characters: str) -> I32:

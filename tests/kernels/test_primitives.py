@@ -7,6 +7,7 @@ import pytest
 
 from jittok.kernels.jit import I64, U8, U32, kernel
 from jittok.kernels.jit.primitives import (
+    allowed_pairs,
     bytes_between,
     choose,
     copy,
@@ -15,6 +16,8 @@ from jittok.kernels.jit.primitives import (
     load_word,
     minimum_of_64,
     narrow_32,
+    pack_positions,
+    pack_utf8,
     population,
     shift_right,
     store_word,
@@ -48,6 +51,18 @@ def on_arrays(data: U8, units: U32, at: int, low: int, high: int, target: U8, re
     store_word(target, 33, load_word(data, at))
     copy(target, 41, data, at, low & 31)
     return 0
+
+
+@kernel
+def pack_pairs(data: U8, ranges: U8, positions: U32) -> int:
+    mask = allowed_pairs(data, 0, ranges)
+    pack_positions(positions, 0, 1000, mask)
+    return population(mask)
+
+
+@kernel
+def pack_characters(units: U32, target: U8) -> int:
+    return pack_utf8(target, 0, units, 0)
 
 
 def bits(flags):
@@ -92,6 +107,28 @@ def test_wide_loads_and_stores_at_any_alignment():
         ]
         written = [*(units[at : at + 32] % 256), 0, *data[at : at + 8], *data[at : at + low % 32]]
         assert target.tobytes() == bytes(written).ljust(80, b"\0")
+
+
+def test_the_positions_of_allowed_pairs():
+    rng = np.random.default_rng(0)
+    positions = np.zeros(32, np.uint32)
+    for _ in range(200):
+        data, ranges = rng.integers(0, 256, 64, np.uint8), rng.integers(0, 100, (8, 4), np.uint8)
+        sides = {byte: row[2:] for row in ranges.tolist() for byte in range(row[0], row[0] + row[1] + 1)}
+        lefts, rights = zip(*(sides.get(byte, (0, 0)) for byte in data.tolist()), strict=True)
+        expected = [1000 + place for place in range(1, 64) if lefts[place - 1] & rights[place]]
+        count = pack_pairs(data, ranges.ravel(), positions)
+        assert (count, positions[:count].tolist()) == (len(expected), expected[:32])
+
+
+def test_sixteen_characters_become_utf8_unless_one_is_a_surrogate():
+    rng, target = random.Random(0), np.zeros(64, np.uint8)
+    edges = [0, 0x7F, 0x80, 0x7FF, 0x800, 0xD7FF, 0xE000, 0xFFFF, 0x10000, 0x10FFFF, 0xE9, 0x4E2D, 0x1F600]
+    for _ in range(200):
+        units = np.array(rng.choices(edges, k=16), np.uint32)
+        assert target[: pack_characters(units, target)].tobytes() == "".join(map(chr, units)).encode()
+        units[rng.randrange(16)] = rng.choice([0xD800, 0xDFFF])
+        assert pack_characters(units, target) == 0
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from jittok.kernels.jit.arrays import WORD, Access
+from jittok.kernels.jit.machine_code import processor
 
-BIT, BYTE, INT, DOUBLE_WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(128)
+BIT, BYTE, SHORT, INT, DOUBLE_WORD = (ir.IntType(bits) for bits in (1, 8, 16, 32, 128))
 ENTRY = ir.FunctionType(WORD, [WORD.as_pointer()])
 
 
@@ -61,6 +62,58 @@ def narrow_32(builder: Any, target: Access, at: Any, units: Access, start: Any) 
     builder.store(builder.trunc(lanes, narrow), target.pointer(at, 32, narrow), align=1)
     wide = builder.icmp_unsigned(">", lanes, _splat(builder, WORD(0x7F), lanes.type))
     return builder.zext(builder.bitcast(wide, INT), WORD)
+
+
+def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> Any:
+    lanes = _load_vector(builder, array, index, 64)
+    on_left = on_right = zeros = lanes.type(None)
+    for row in range(8):
+        fields = [builder.load(ranges.pointer(WORD(4 * row + field), 1)) for field in range(4)]
+        low, width, left_bits, right_bits = (_splat(builder, field, lanes.type) for field in fields)
+        within = builder.icmp_unsigned("<=", builder.sub(lanes, low), width)
+        on_left = builder.select(within, left_bits, on_left)
+        on_right = builder.select(within, right_bits, on_right)
+    before = builder.shuffle_vector(zeros, on_left, ir.VectorType(INT, 64)(list(range(63, 127))))
+    return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(before, on_right), zeros), WORD)
+
+
+def can_pack_bytes(builder: Any) -> Any:
+    return BIT("+avx512vbmi2" in processor()[1].split(","))
+
+
+def _pack(builder: Any, lanes: Any, chosen: Any) -> Any:
+    name = "llvm.experimental.vector.compress.v64i8"
+    return call(builder, name, lanes.type, lanes, chosen, lanes.type(None))
+
+
+def pack_positions(builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:
+    places = ir.VectorType(BYTE, 64)(list(range(64)))
+    packed = _pack(builder, places, builder.bitcast(mask, ir.VectorType(BIT, 64)))
+    entries = ir.VectorType(INT, 32)
+    first = builder.zext(builder.shuffle_vector(packed, packed, entries(list(range(32)))), entries)
+    builder.store(
+        builder.add(first, _splat(builder, base, entries)), target.pointer(at, 32, entries), align=1
+    )
+
+
+def pack_utf8(builder: Any, target: Access, at: Any, units: Access, start: Any) -> Any:
+    wide, octets = ir.VectorType(INT, 16), ir.VectorType(BYTE, 64)
+    encoded = points = builder.zext(_load_vector(builder, units, start, 16), wide)
+    forms = ((0x80, 2, 0x80C0), (0x800, 3, 0x8080E0), (0x10000, 4, 0x808080F0))
+    for lowest, length, marks in forms[: units.element_bytes]:
+        form = wide(marks)
+        for place in range(length):
+            digit = builder.and_(builder.lshr(points, wide(6 * (length - 1 - place))), wide(0x3F))
+            form = builder.or_(form, builder.shl(digit, wide(8 * place)))
+        encoded = builder.select(builder.icmp_unsigned(">=", points, wide(lowest)), form, encoded)
+    # A lane's first byte is always used, and the others if their top bit is set.
+    used = builder.icmp_signed("<", builder.bitcast(builder.or_(encoded, wide(0x80)), octets), octets(None))
+    builder.store(
+        _pack(builder, builder.bitcast(encoded, octets), used), target.pointer(at, 64, octets), align=1
+    )
+    surrogates = builder.icmp_unsigned("<", builder.sub(points, wide(0xD800)), wide(0x800))
+    has_none = builder.icmp_unsigned("==", builder.bitcast(surrogates, SHORT), SHORT(0))
+    return builder.select(has_none, builder.ctpop(builder.bitcast(used, WORD)), WORD(0))
 
 
 def minimum_of_64(builder: Any, array: Access, index: Any) -> Any:

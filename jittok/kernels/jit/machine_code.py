@@ -52,7 +52,7 @@ def target_machine() -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    name, features = _processor()
+    name, features = processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(name, features, opt=2, codemodel="jitdefault", jit=True)
 
@@ -108,12 +108,13 @@ def _environment() -> bytes:
 
     numba = find_spec("numba")  # Its version is read as a file, since importing it takes 0.2 s.
     numba_version = Path(str(numba and numba.origin)).with_name("_version.py").read_bytes()
-    facts = (llvmlite.__version__, sys.implementation.cache_tag, sys.platform, _processor(), BOUNDS_CHECKED)
+    facts = (llvmlite.__version__, sys.implementation.cache_tag, sys.platform, processor(), BOUNDS_CHECKED)
     return numba_version + repr(facts).encode()
 
 
 @cache
-def _processor() -> tuple[str, str]:
+def processor() -> tuple[str, str]:
+    """The name and the features of the processor that kernels are compiled for."""
     import llvmlite.binding as llvm
 
     name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()

@@ -1,6 +1,6 @@
 """What kernels need and Python cannot say: wide loads, vector compares, bit tricks and raw addresses.
 
-These are declarations. `lowering` has the instructions, in portable LLVM: nothing here names a processor.
+These are declarations. `lowering` has the instructions, in portable LLVM.
 Indices and counts are in elements of the array that they follow.
 """
 
@@ -36,6 +36,30 @@ def bytes_between(array: U8, index: int, low: int, high: int) -> int:
 @primitive
 def narrow_32(target: U8, at: int, units: AnyArray, start: int) -> int:
     """Write the low bytes of 32 code units, and return a mask of the units that are not ASCII."""
+
+
+@primitive
+def allowed_pairs(array: U8, index: int, ranges: U8) -> int:
+    """A mask of the 64 bytes from `index` on: bit i is set if byte i may follow byte i - 1. Bit 0 never is.
+
+    `ranges` has eight rows: the lowest byte of a range, the highest less the lowest, the bits that its bytes
+    have on the left of a pair, and those on the right. A pair needs a bit in common. Later rows win.
+    """
+
+
+@primitive
+def can_pack_bytes() -> bool:
+    """Whether the processor packs chosen bytes in one instruction. If not, the next two work but are slow."""
+
+
+@primitive
+def pack_positions(target: U32, at: int, base: int, mask: int) -> None:
+    """Write 32 entries, which start with `base` plus the position of each of the mask's lowest set bits."""
+
+
+@primitive
+def pack_utf8(target: U8, at: int, units: AnyArray, start: int) -> int:
+    """Write 64 bytes that start with the UTF-8 of 16 code units. Return its length, or 0 for a surrogate."""
 
 
 @primitive
