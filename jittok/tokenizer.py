@@ -12,6 +12,7 @@ from jittok.batch import TokenBatch
 from jittok.formats import pickling
 from jittok.formats.saving import save
 from jittok.formats.sources import Loaded
+from jittok.kernels.id_lists import as_list
 from jittok.pipeline import inputs, probes
 from jittok.pipeline.decoder import Decoder
 from jittok.pipeline.encoder import CacheInfo, Encoder
@@ -64,7 +65,7 @@ class Tokenizer:
         ids: list[int] | None = short(text)
         if ids is None:
             results = self._run([inputs.single_group(text)], add_special_tokens, allowed_special, None)
-            ids = results.ids.used().tolist()
+            ids = as_list(results.ids.used())
         return ids
 
     def encode_to_numpy(

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from jittok.kernels.block import DONE, Text, Tokens
+from jittok.kernels.id_lists import set_items
 from jittok.kernels.jit import I64, U32, Step, gil_kernel, helper, kernel
-from jittok.kernels.jit.cpython import Objects, PyList_New, PyList_SetItem, PyLong_FromLongLong, new_reference
+from jittok.kernels.jit.cpython import Objects, PyList_New, PyLong_FromLongLong, new_reference
 from jittok.kernels.jit.frames import Argument
 from jittok.kernels.jit.primitives import copy, run
 from jittok.kernels.parts import FIRST, LAST, NOT_UTF8, PART_WORDS, locate, put_part
@@ -83,7 +84,7 @@ def _write(output: Output, at: int, ids: U32, start: int, count: int) -> int:
 
 @gil_kernel
 def encode_short(
-    step: Step, pipeline: Pipeline, counts: bool, busy: I64, objects: Objects, item: Argument
+    step: Step, pipeline: Pipeline, counts: bool, busy: I64, integers: I64, objects: Objects, item: Argument
 ) -> int:
     """A list of a text's ids, or their number, or None for anything that needs the general path.
 
@@ -98,7 +99,7 @@ def encode_short(
     status = run(step) if size > 0 else NOT_UTF8
     if status == DONE:
         count = len(pipeline.prefix) + pipeline.tokens.row_ends[0] + len(pipeline.suffix)
-        result = PyLong_FromLongLong(count) if counts else _new_list(pipeline, count)
+        result = PyLong_FromLongLong(count) if counts else _new_list(pipeline, count, integers)
     else:
         result = 0 if status == RAISED else new_reference(objects.none)
     busy[0] = 0
@@ -106,16 +107,10 @@ def encode_short(
 
 
 @helper
-def _new_list(pipeline: Pipeline, count: int) -> int:
+def _new_list(pipeline: Pipeline, count: int, integers: I64) -> int:
     items = PyList_New(count)
     if items:
-        _set_items(items, 0, pipeline.prefix, len(pipeline.prefix))
-        _set_items(items, len(pipeline.prefix), pipeline.tokens.ids, pipeline.tokens.row_ends[0])
-        _set_items(items, count - len(pipeline.suffix), pipeline.suffix, len(pipeline.suffix))
+        set_items(items, 0, pipeline.prefix, len(pipeline.prefix), integers)
+        set_items(items, len(pipeline.prefix), pipeline.tokens.ids, pipeline.tokens.row_ends[0], integers)
+        set_items(items, count - len(pipeline.suffix), pipeline.suffix, len(pipeline.suffix), integers)
     return items
-
-
-@helper
-def _set_items(items: int, at: int, ids: U32, count: int) -> None:
-    for index in range(count):
-        PyList_SetItem(items, at + index, PyLong_FromLongLong(ids[index]))

@@ -19,7 +19,16 @@ from jittok.kernels.jit.primitives import (
     trailing_zeros,
     without_lowest,
 )
-from jittok.kernels.pair_table import NO_MERGE, PairTable, bucket_of, merge_in, pair_of, rank_of, slot_of
+from jittok.kernels.pair_table import (
+    NO_MERGE,
+    PairTable,
+    bucket_of,
+    merge_in,
+    merged_by,
+    pair_of,
+    rank_of,
+    slot_of,
+)
 
 GONE = 0xFFFFFFFF
 LANE_IDS = 64
@@ -144,7 +153,7 @@ def _merge_best(table: PairTable, lanes: Lanes, ids: U32, lane: int, asked: int)
     following = trailing_zeros(without_lowest(later))
     previous = 63 - leading_zeros(alive & (1 << place) - 1 | 1)
 
-    merged = table.merged[lanes.merges[cells + place]]
+    merged = merged_by(table, lanes.merges[cells + place])
     ids[start + place], ids[start + right] = merged, GONE
     lanes.alive[lane] = alive ^ 1 << right
     lanes.priorities[cells + place] = lanes.priorities[cells + right] = NO_PRIORITY
@@ -172,7 +181,7 @@ def _merge_long(table: PairTable, tree: Tree, ids: U32, start: int, length: int)
         following = right + tree.widths[right]
         previous = place - tree.widths[place - 1] if place else 0
 
-        ids[start + place], ids[start + right] = table.merged[tree.merges[place]], GONE
+        ids[start + place], ids[start + right] = merged_by(table, tree.merges[place]), GONE
         tree.widths[place] = tree.widths[following - 1] = following - place
         tree.priorities[right] = NO_PRIORITY
         _rate(table, tree, ids, start, length, place, following)

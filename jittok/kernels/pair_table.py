@@ -23,7 +23,7 @@ class PairTable(NamedTuple):
     slots: I64
     """`EMPTY`, or a pair above the `MERGE_BITS` of its merge's number."""
     merged: U32
-    """The id that each merge makes."""
+    """The id that each merge makes. It is empty if that is the merge's number, which saves a read."""
     ranks: U32
     """The rank of each merge, up to `NO_MERGE`'s. It is empty unless ranks tie: the number is the rank."""
 
@@ -49,6 +49,11 @@ def merge_in(table: PairTable, slot: int, pair: int) -> int:
 @helper
 def rank_of(table: PairTable, merge: int) -> int:
     return table.ranks[merge] if len(table.ranks) and merge != NO_MERGE else merge
+
+
+@helper
+def merged_by(table: PairTable, merge: int) -> int:
+    return table.merged[merge] if len(table.merged) else merge
 
 
 @helper

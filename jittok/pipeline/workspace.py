@@ -10,6 +10,7 @@ from jittok.kernels.cache import fill_gaps, gather_misses, look_up
 from jittok.kernels.cache_entries import Cache
 from jittok.kernels.cuts import cut_words
 from jittok.kernels.encode import Pipeline, encode_short
+from jittok.kernels.id_lists import INTEGERS
 from jittok.kernels.jit import Step, cpython
 from jittok.kernels.sequence import run_unless_empty, sequence
 from jittok.pipeline import buffers
@@ -57,7 +58,9 @@ class Workspace:
         pipeline = self.pipeline(program, templated)
         objects = cpython.objects()
         return cpython.builtin(
-            encode_short.bind(program.step, pipeline, counts, self._busy, objects, cpython.NO_ARGUMENT)
+            encode_short.bind(
+                program.step, pipeline, counts, self._busy, INTEGERS, objects, cpython.NO_ARGUMENT
+            )
         )
 
 

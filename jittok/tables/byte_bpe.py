@@ -49,6 +49,8 @@ def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
         wholes = tokens[is_complete][in_two]
         ranks = ids[wholes] if listed is None else listed.ranks(lefts, rights)
         merges = ranks >= 0
+        if listed is not None and listed.follow_ids:
+            ranks = ids[wholes]
         builder.add(lefts[merges], rights[merges], ranks[merges], ids[wholes[merges]])
         is_reached[wholes[merges]] = True
         kept.append(np.stack([lefts, rights, ranks, ids[wholes]])[:, merges])
@@ -88,6 +90,8 @@ class _ListedMerges:
         pairs = np.append(pairs_of(merges[:, 0].astype(np.int64), merges[:, 1].astype(np.int64)), 1 << 62)
         self._order = np.argsort(pairs)
         self._pairs = pairs[self._order]
+        self.follow_ids = bool((np.diff(merges[:, 2]) >= 0).all())
+        """Whether the ids that the merges make are in the order of their ranks."""
 
     def ranks(self, lefts: I64, rights: I64) -> I64:
         """-1 for a pair that is not listed."""

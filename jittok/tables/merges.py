@@ -48,6 +48,8 @@ class PairTableBuilder:
             self._clear(len(self._older) * 9 // 8 + 1)
         merged_ids = np.zeros(merges.max() + 1, np.uint32)
         merged_ids[merges] = self._merged
+        if np.array_equal(merges, self._merged):
+            merged_ids = merged_ids[:0]
         self.table = self.table._replace(
             merged=merged_ids, ranks=self._ranks[: len(merges) * ties].astype(np.uint32)
         )
