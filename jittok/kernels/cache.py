@@ -138,11 +138,11 @@ def _source_of(
     elif not holds(cache, entry, low, high):
         take_entry(cache, entry, low, high)
     elif tag_of(cache, entry) <= INLINE_IDS:
-        return _keep_found(lookups, cache.entries, entry + IDS, INLINE_IDS - tag_of(cache, entry))
+        return _keep_found(lookups, cache.entries, entry + IDS, INLINE_IDS - tag_of(cache, entry), INLINE_IDS)
     elif tag_of(cache, entry) == IN_RING:
         lane = ids_in_ring(cache, entry, text.data, start, length)
         if lane >= 0:
-            return _keep_found(lookups, cache.ring, lane, cache.entries[entry + IDS + 2])
+            return _keep_found(lookups, cache.ring, lane, cache.entries[entry + IDS + 2], 16)
     else:
         # An entry may have been left waiting by a block that was given up, so the miss must point back.
         miss = cache.entries[entry + IDS]
@@ -166,13 +166,13 @@ def _source_of(
 
 
 @helper
-def _keep_found(lookups: Lookups, ids: U32, first: int, count: int) -> int:
+def _keep_found(lookups: Lookups, ids: U32, first: int, count: int, at_once: int) -> int:
     """They are copied, since a later miss may take their entry."""
     at = lookups.counts[FOUND]
     if at + count + PADDING > len(lookups.found_ids):
         return NO_ROOM
-    for offset in range(0, count, INLINE_IDS):
-        copy(lookups.found_ids, at + offset, ids, first + offset, INLINE_IDS)
+    for offset in range(0, count, at_once):
+        copy(lookups.found_ids, at + offset, ids, first + offset, at_once)
     lookups.counts[FOUND] = at + count
     return ~(at << 32 | count + 2)
 

@@ -12,9 +12,19 @@ More ids, and the bytes of a long piece, go to a ring that overwrites its oldest
 
 from typing import NamedTuple
 
-from jittok.kernels.hashing import ODD_1, ODD_2, hash_bytes, mix, same_bytes
+from jittok.kernels.hashing import ODD_1, ODD_2, mix, same_bytes
 from jittok.kernels.jit import I64, U8, U32, helper
-from jittok.kernels.jit.primitives import address_of, choose, copy, load_word, prefetch, store_word, u8_at
+from jittok.kernels.jit.primitives import (
+    address_of,
+    choose,
+    copy,
+    differing_bytes,
+    load_word,
+    prefetch,
+    store_word,
+    trailing_zeros,
+    u8_at,
+)
 
 ENTRY_LANES = 8
 BUCKET_LANES = 2 * ENTRY_LANES
@@ -54,9 +64,16 @@ def short_key(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int
 
 @helper
 def key_of(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int]:
-    if length > KEY_BYTES:
-        return hash_bytes(data, start, min(length, LONGEST_PIECE)) << 8 | 256, length
-    return short_key(cache, data, start, length)
+    """Up to 32 bytes there is no branch on the length, which could not be predicted."""
+    end = start + min(length, LONGEST_PIECE)
+    hashed = mix(load_word(data, start) ^ ODD_1, load_word(data, max(end - 24, start)) ^ ODD_2)
+    hashed ^= mix(
+        load_word(data, max(end - 16, start)) ^ ODD_2, load_word(data, max(end - 8, start)) ^ ~ODD_1
+    )
+    for position in range(start + 8, end - 24, 16):
+        hashed = mix(load_word(data, position) ^ hashed, load_word(data, position + 8) ^ ODD_2)
+    low, high = short_key(cache, data, start, length)
+    return choose(length > KEY_BYTES, hashed << 8 | 256, low), choose(length > KEY_BYTES, length, high)
 
 
 @helper
@@ -127,9 +144,11 @@ def ids_in_ring(cache: Cache, entry: int, data: U8, start: int, length: int) -> 
     if cache.counters[RING_HEAD] - position > cache.ring_lanes:
         return -1
     lane = position & cache.ring_lanes - 1
-    if length > KEY_BYTES and not same_bytes(data, start, _ring_bytes(cache), 4 * lane, length):
+    kept, ring = choose(length > KEY_BYTES, length, 0), _ring_bytes(cache)
+    equal = trailing_zeros(differing_bytes(data, start, ring, 4 * lane))
+    if equal < kept and not (equal == 64 and same_bytes(data, start, ring, 4 * lane, kept)):
         return -1
-    return lane + _key_lanes(length)
+    return lane + (kept + 3 >> 2)
 
 
 @helper

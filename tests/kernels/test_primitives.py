@@ -11,6 +11,7 @@ from jittok.kernels.jit.primitives import (
     bytes_between,
     choose,
     copy,
+    differing_bytes,
     high_product,
     leading_zeros,
     load_word,
@@ -48,6 +49,7 @@ def on_arrays(data: U8, units: U32, at: int, low: int, high: int, target: U8, re
     results[0] = bytes_between(data, at, low, high)
     results[1] = narrow_32(target, 0, units, at)
     results[2] = minimum_of_64(units, at)
+    results[3] = differing_bytes(data, at, data, 0)
     store_word(target, 33, load_word(data, at))
     copy(target, 41, data, at, low & 31)
     return 0
@@ -91,7 +93,7 @@ def test_bit_tricks():
 
 def test_wide_loads_and_stores_at_any_alignment():
     rng = np.random.default_rng(0)
-    results = np.zeros(3, np.uint64)
+    results = np.zeros(4, np.uint64)
     for at in range(200):
         data = rng.integers(0, 256, at + 64, np.uint8)
         units = rng.integers(0, 1 << 32, at + 64, np.uint32) >> rng.integers(
@@ -104,6 +106,7 @@ def test_wide_loads_and_stores_at_any_alignment():
             bits(low <= byte <= high for byte in data[at:].tolist()),
             bits(units[at : at + 32] > 0x7F),
             units[at:].min(),
+            bits(data[at:] != data[:64]),
         ]
         written = [*(units[at : at + 32] % 256), 0, *data[at : at + 8], *data[at : at + low % 32]]
         assert target.tobytes() == bytes(written).ljust(80, b"\0")

@@ -56,6 +56,14 @@ def bytes_between(builder: Any, array: Access, index: Any, low: Any, high: Any) 
     return builder.bitcast(builder.icmp_unsigned("<=", above_low, width), WORD)
 
 
+def differing_bytes(builder: Any, array: Access, index: Any, other: Access, other_index: Any) -> Any:
+    lanes, other_lanes = (
+        _load_vector(builder, array, index, 64),
+        _load_vector(builder, other, other_index, 64),
+    )
+    return builder.bitcast(builder.icmp_unsigned("!=", lanes, other_lanes), WORD)
+
+
 def narrow_32(builder: Any, target: Access, at: Any, units: Access, start: Any) -> Any:
     lanes = _load_vector(builder, units, start, 32)
     narrow = ir.VectorType(BYTE, 32)

@@ -34,6 +34,11 @@ def bytes_between(array: U8, index: int, low: int, high: int) -> int:
 
 
 @primitive
+def differing_bytes(array: U8, index: int, other: U8, other_index: int) -> int:
+    """A mask of the places among the next 64 at which two arrays differ."""
+
+
+@primitive
 def narrow_32(target: U8, at: int, units: AnyArray, start: int) -> int:
     """Write the low bytes of 32 code units, and return a mask of the units that are not ASCII."""
 
