@@ -27,6 +27,7 @@ print(tok.encode(sys.argv[1]))
 
 def python(*arguments, stdin=b"", **variables):
     command = [sys.executable, *map(str, arguments)]
+    variables["PYTHONDONTWRITEBYTECODE"] = ""  # An installed package has its bytecode.
     done = subprocess.run(command, input=stdin, env=os.environ | variables, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     return done
