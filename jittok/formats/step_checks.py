@@ -1,12 +1,13 @@
 """The invariants of normalizers, pre-tokenizers and decoders."""
 
+import math
 from dataclasses import fields
 
 import numpy as np
 
 from jittok.formats.files import quoted
 from jittok.formats.invariants import InvariantError, check_array, check_count, check_text
-from jittok.spec.decoders import Decoder, MetaspaceDecoder, SentencePieceDecoder, StripDecoder
+from jittok.spec.decoders import Decoder, MetaspaceDecoder, ReplaceDecoder, SentencePieceDecoder, StripDecoder
 from jittok.spec.models import SentencePiece
 from jittok.spec.normalizers import Normalizer, Precompiled, SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import CharDelimiterSplit, FixedLength, Metaspace, Pattern, PreTokenizer
@@ -14,6 +15,8 @@ from jittok.spec.tokenizer import Spec
 
 STEP_LIMIT = 64
 """The most normalizers, pre-tokenizers, decoders or trims."""
+GROWTH_LIMIT = 1 << 12
+"""The most that the `Replace` decoders together may multiply the length of a text by."""
 
 
 def check_steps(spec: Spec) -> None:
@@ -30,10 +33,17 @@ def check_steps(spec: Spec) -> None:
     for step in spec.normalizers + spec.pre_tokenizers + decoders:
         _check_strings(step)
         _check_step(step)
+    if math.prod(_growth(step) for step in decoders if isinstance(step, ReplaceDecoder)) > GROWTH_LIMIT:
+        raise InvariantError(f"the Replace decoders can make a text over {GROWTH_LIMIT:,} times as long")
     if any(isinstance(step, SentencePieceDecoder) for step in decoders) and not (
         len(decoders) == 1 and isinstance(spec.model, SentencePiece)
     ):
         raise InvariantError("a SentencePieceDecoder must be the only decoder, of a SentencePiece model")
+
+
+def _growth(step: ReplaceDecoder) -> float:
+    shortest_match = 1 if isinstance(step.pattern, Pattern) else max(len(step.pattern), 1)
+    return max(len(step.content) / shortest_match, 1)
 
 
 def _check_strings(step: Normalizer | PreTokenizer | Decoder) -> None:

@@ -115,6 +115,14 @@ def test_legacy_spelling_means_what_tokenizers_rewrites_it_to(tmp_path, stage, l
         ("normalizer", {"type": "Precompiled", "precompiled_charsmap": "AAAB"}, "character map"),
         ("normalizer", {"type": "Precompiled", "precompiled_charsmap": "?"}, "base64"),
         ("pre_tokenizer", {"type": "FixedLength", "length": 0}, "length is 0"),
+        (
+            "decoder",
+            {
+                "type": "Sequence",
+                "decoders": [{"type": "Replace", "pattern": {"String": "a"}, "content": "a" * 99}] * 2,
+            },
+            "over 4,096 times as long",
+        ),
         ("pre_tokenizer", {"type": "CharDelimiterSplit", "delimiter": "ab"}, "delimiter: expected one"),
         ("decoder", {"type": "Strip", "content": " ", "start": -1, "stop": 0}, "start: expected a count"),
         ("model", {"type": "Unigram", "vocab": [["a", float("nan")]]}, r"vocab\[0\].*finite"),
