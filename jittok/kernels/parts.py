@@ -22,6 +22,7 @@ from jittok.kernels.jit.primitives import (
     narrow_32,
     pack_utf8,
     prefetch,
+    shift_right,
     trailing_zeros,
     u8_at,
     u16_at,
@@ -97,8 +98,8 @@ def put_part(data: U8, at: int, address: int, length: int, flags: int) -> int:
     if form in (ASCII, UTF8):
         copy(data, at, u8_at(address, length), 0, length)
         data[at + length] = ROW_END
-        valid = length if form == ASCII else _valid_end(data, at) - at
-        return at + length + 1 if valid == length else ~valid
+        is_valid = form == ASCII or _is_utf8(data, at, at + length)
+        return at + length + 1 if is_valid else ~(_valid_end(data, at) - at)
     if form == LATIN1:
         at = _transcode(data, at, address, length, LATIN1)
     elif form == UCS2:
@@ -169,6 +170,32 @@ def _pack(data: U8, at: int, address: int, length: int, form: int, index: int) -
     if form == UCS4:
         return pack_utf8(data, at, u32_at(address, length), index)
     return pack_utf8(data, at, u8_at(address, length), index)
+
+
+@helper
+def _is_utf8(data: U8, start: int, end: int) -> bool:
+    """Check 64 bytes at a time, without a branch. The byte at `end` shows a last character cut short."""
+    faults = owed = 0
+    for base in range(start, end + 1, 64):
+        leads, long_leads = bytes_between(data, base, 0xC2, 0xF4), bytes_between(data, base, 0xE0, 0xF4)
+        longest_leads = bytes_between(data, base, 0xF0, 0xF4)
+        continuing = bytes_between(data, base, 0x80, 0xBF)
+        wrong = continuing ^ (owed | leads << 1 | long_leads << 2 | longest_leads << 3)
+        owed = shift_right(leads, 63) | shift_right(long_leads, 62) | shift_right(longest_leads, 61)
+
+        below_a0, below_90 = bytes_between(data, base + 1, 0, 0x9F), bytes_between(data, base + 1, 0, 0x8F)
+        unfit = bytes_between(data, base, 0xC0, 0xFF) ^ leads
+        unfit |= (
+            bytes_between(data, base, 0xE0, 0xE0) & below_a0
+            | bytes_between(data, base, 0xED, 0xED) & ~below_a0
+        )
+        unfit |= (
+            bytes_between(data, base, 0xF0, 0xF0) & below_90
+            | bytes_between(data, base, 0xF4, 0xF4) & ~below_90
+        )
+        in_reach = shift_right(-1, max(base + 63 - end, 0))
+        faults |= wrong & in_reach | unfit & (shift_right(in_reach, 1) if end < base + 64 else -1)
+    return faults == 0
 
 
 @helper

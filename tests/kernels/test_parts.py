@@ -47,7 +47,7 @@ def test_each_width_of_str_becomes_utf8(width, filler):
     assert block_of(texts) == (DONE, [len(texts), 0], b"".join(map(row_of, texts)))
 
 
-@pytest.mark.parametrize("before", [b"", b"x" * 62])
+@pytest.mark.parametrize("before", [b"", b"x" * 61, b"x" * 62, b"x" * 63])
 def test_validation_stops_where_python_does(before):
     endings = (b"", b"a", b"\x80", b"\xbf\xbf", b"\x80\xc0", b"\x80\x80\x80")
     for lead, second, ending in itertools.product(BOUNDARY_BYTES, BOUNDARY_BYTES, endings):
