@@ -17,23 +17,34 @@ from jittok.kernels.cache_entries import (
     LONGEST_PIECE,
     MISSES,
     PENDING,
-    TAG,
     Cache,
     bucket_of,
     fill,
     find_entry,
+    hash_shift,
     holds,
     ids_in_ring,
+    inline_count,
     key_of,
     likely_entry,
+    number_in,
     prefetch_ring,
-    short_key,
+    set_tag,
     tag_of,
     take_entry,
 )
 from jittok.kernels.hashing import same_bytes
 from jittok.kernels.jit import I32, I64, U32, helper, kernel
-from jittok.kernels.jit.primitives import copy, prefetch, rarely
+from jittok.kernels.jit.primitives import (
+    copy,
+    hash_four,
+    population,
+    prefetch,
+    probe_four,
+    rarely,
+    trailing_zeros,
+    without_lowest,
+)
 
 BATCH = 256
 """Pieces whose buckets are prefetched before the first of them is probed."""
@@ -46,7 +57,7 @@ class Lookups(NamedTuple):
     """What looking up a block leaves for filling its gaps."""
 
     keys: I64
-    """For each piece of a batch, the two words of its key, and its bucket."""
+    """Scratch for the keys and buckets of a batch, with four words for each piece."""
     known_ids: U32
     """The ids of the pieces that `look_up` took, end to end."""
     found_ids: U32
@@ -66,26 +77,28 @@ class Lookups(NamedTuple):
 @kernel
 def look_up(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups) -> int:
     """The hot loop. It takes the pieces whose entries hold their ids, and leaves a gap for any other."""
-    keys = lookups.keys
+    keys, total, shift = lookups.keys, pieces.count[0], hash_shift(cache)
+    for piece in range(total, total + 3):  # Pieces go in fours. What these yield lies past the last row.
+        pieces.starts[piece] = pieces.ends[piece] = text.size[0]
     known = gaps = 0
-    for first in range(0, pieces.count[0], BATCH):
-        count = min(BATCH, pieces.count[0] - first)
+    for first in range(0, total, BATCH):
+        count = min(BATCH, total - first)
         if known + INLINE_IDS * count > text.capacity:
             return FULL
-        for index in range(count):
-            start = pieces.starts[first + index]
-            low, high = short_key(cache, text.data, start, pieces.ends[first + index] - start)
-            _prepare(cache, keys, index, low, high)
-        for index in range(count):
-            low, high = keys[3 * index], keys[3 * index + 1]
-            entry = likely_entry(cache, keys[3 * index + 2], low)
-            unused = tag_of(cache, entry)
-            if rarely(not holds(cache, entry, low, high) or unused > INLINE_IDS):
-                lookups.gap_places[gaps], lookups.gap_pieces[gaps] = known, first + index
-                gaps += 1
-            else:
-                copy(lookups.known_ids, known, cache.entries, entry + IDS, INLINE_IDS)
-                known += INLINE_IDS - unused
+        for index in range(0, count, 4):
+            hash_four(keys, 4 * index, text.data, pieces.starts, pieces.ends, first + index, shift)
+            for word in range(8, 16, 2):
+                prefetch(cache.entries, keys[4 * index + word])
+        for index in range(0, count, 4):
+            outcome = probe_four(lookups.known_ids, known, cache.entries, keys, 4 * index)
+            absent = outcome >> 16
+            while rarely(absent != 0):
+                lane = trailing_zeros(absent)
+                absent = without_lowest(absent)
+                lookups.gap_places[gaps] = known + population(outcome & (1 << lane) - 1)
+                lookups.gap_pieces[gaps] = piece = first + index + (lane >> 2)
+                gaps += piece < total
+            known += population(outcome & 0xFFFF)
     lookups.counts[GAPS] = gaps
     return DONE
 
@@ -137,15 +150,15 @@ def _source_of(
         entry = NOT_CACHED
     elif not holds(cache, entry, low, high):
         take_entry(cache, entry, low, high)
-    elif tag_of(cache, entry) <= INLINE_IDS:
-        return _keep_found(lookups, cache.entries, entry + IDS, INLINE_IDS - tag_of(cache, entry), INLINE_IDS)
     elif tag_of(cache, entry) == IN_RING:
         lane = ids_in_ring(cache, entry, text.data, start, length)
         if lane >= 0:
-            return _keep_found(lookups, cache.ring, lane, cache.entries[entry + IDS + 2], 16)
+            return _keep_found(lookups, cache.ring, lane, number_in(cache, entry), 16)
+    elif tag_of(cache, entry) != PENDING:
+        return _keep_found(lookups, cache.entries, entry + IDS, inline_count(cache, entry), INLINE_IDS)
     else:
         # An entry may have been left waiting by a block that was given up, so the miss must point back.
-        miss = cache.entries[entry + IDS]
+        miss = number_in(cache, entry)
         if miss < lookups.counts[MISSED] and lookups.miss_entries[miss] == entry:
             earlier = pieces.starts[lookups.miss_pieces[miss]]
             if length <= KEY_BYTES or same_bytes(text.data, start, text.data, earlier, length):
@@ -161,7 +174,7 @@ def _source_of(
     lookups.counts[MISSED] = miss + 1
     lookups.miss_pieces[miss], lookups.miss_entries[miss] = piece, entry
     if entry != NOT_CACHED:
-        cache.entries[entry + IDS], cache.entries[entry + TAG] = miss, PENDING << 24
+        set_tag(cache, entry, PENDING, miss, 0)
     return miss
 
 
@@ -202,7 +215,7 @@ def fill_gaps(
     first = 0
     for miss in range(lookups.counts[MISSED]):
         entry, piece = lookups.miss_entries[miss], lookups.miss_pieces[miss]
-        if entry != NOT_CACHED and tag_of(cache, entry) == PENDING and cache.entries[entry + IDS] == miss:
+        if entry != NOT_CACHED and tag_of(cache, entry) == PENDING and number_in(cache, entry) == miss:
             start, count = pieces.starts[piece], fresh.row_ends[miss] - first
             fill(cache, entry, text.data, start, pieces.ends[piece] - start, fresh.ids, first, count)
         first = fresh.row_ends[miss]

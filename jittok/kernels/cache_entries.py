@@ -4,8 +4,8 @@ An entry is eight 32-bit lanes, and two entries make a bucket the size of a cach
 
     lanes 0-3   the key: the piece's bytes inverted and padded with zeros, which is unambiguous because no
                 block holds 0xFF. A piece over `KEY_BYTES` has its hash and length here, after a zero byte.
-    lanes 4-7   up to four ids, with a tag in the top byte of the last. A tag up to 4 is the number of
-                unused lanes, so that four ids can be copied as they are.
+    lanes 4-7   up to four ids, and `UNUSED` after them. Or else a tag, and three inverted numbers: all are
+                negative, so that `probe_four` takes none of them for an id.
 
 More ids, and the bytes of a long piece, go to a ring that overwrites its oldest records.
 """
@@ -15,12 +15,15 @@ from typing import NamedTuple
 from jittok.kernels.hashing import ODD_1, ODD_2, mix, same_bytes
 from jittok.kernels.jit import I64, U8, U32, helper
 from jittok.kernels.jit.primitives import (
+    KEY_FACTORS,
     address_of,
     choose,
     copy,
     differing_bytes,
+    leading_zeros,
     load_word,
     prefetch,
+    shift_right,
     store_word,
     trailing_zeros,
     u8_at,
@@ -34,11 +37,13 @@ LONGEST_PIECE = 256
 """Longer pieces hardly ever come again, and are not cached."""
 
 IDS = 4
-TAG = 7
-IN_RING = 5
-"""The tag of an entry whose lanes 4-5 hold a position in the ring, and lane 6 a number of ids."""
-PENDING = 6
-"""The tag of an entry that waits for the model. Lane 4 says which of the block's misses it is."""
+UNUSED = 0xFFFFFFFF
+IN_RING = 0xFFFFFFFE
+"""The tag before a number of ids, and the two halves of their position in the ring."""
+PENDING = 0xFFFFFFFD
+"""The tag of an entry that waits for the model, before which of the block's misses it is."""
+_HALF_BITS = 31
+_LOW_FACTOR, _HIGH_FACTOR = KEY_FACTORS
 
 HITS, MISSES, EVICTIONS, SIZE, RING_HEAD = range(5)
 
@@ -51,15 +56,7 @@ class Cache(NamedTuple):
     """A power of two. Positions in the ring count on for ever, and are masked on use."""
     counters: I64
     key_masks: I64
-    """For each length up to `KEY_BYTES`, two words with that many bytes set. Then two with only the last
-    byte set, which give a longer piece a key that no entry has."""
-
-
-@helper
-def short_key(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int]:
-    masks = 2 * min(length, KEY_BYTES + 1)
-    low = ~load_word(data, start) & cache.key_masks[masks]
-    return low, ~load_word(data, start + 8) & cache.key_masks[masks + 1]
+    """For each length up to `KEY_BYTES`, two words with that many bytes set."""
 
 
 @helper
@@ -72,13 +69,20 @@ def key_of(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int]:
     )
     for position in range(start + 8, end - 24, 16):
         hashed = mix(load_word(data, position) ^ hashed, load_word(data, position + 8) ^ ODD_2)
-    low, high = short_key(cache, data, start, length)
+    masks = 2 * min(length, KEY_BYTES)
+    low = ~load_word(data, start) & cache.key_masks[masks]
+    high = ~load_word(data, start + 8) & cache.key_masks[masks + 1]
     return choose(length > KEY_BYTES, hashed << 8 | 256, low), choose(length > KEY_BYTES, length, high)
 
 
 @helper
+def hash_shift(cache: Cache) -> int:
+    return leading_zeros(len(cache.entries)) + 1
+
+
+@helper
 def bucket_of(cache: Cache, low: int, high: int) -> int:
-    return mix(low ^ ODD_1, high ^ ODD_2) & len(cache.entries) - BUCKET_LANES
+    return shift_right(low * _LOW_FACTOR + high * _HIGH_FACTOR, hash_shift(cache)) & -BUCKET_LANES
 
 
 @helper
@@ -94,7 +98,35 @@ def holds(cache: Cache, entry: int, low: int, high: int) -> bool:
 
 @helper
 def tag_of(cache: Cache, entry: int) -> int:
-    return cache.entries[entry + TAG] >> 24
+    return cache.entries[entry + IDS]
+
+
+@helper
+def number_in(cache: Cache, entry: int) -> int:
+    """The number that follows a tag."""
+    return cache.entries[entry + IDS + 1] ^ UNUSED
+
+
+@helper
+def set_tag(cache: Cache, entry: int, tag: int, number: int, position: int) -> None:
+    cache.entries[entry + IDS], cache.entries[entry + IDS + 1] = tag, ~number
+    store_word(
+        cache.entries, entry + IDS + 2, ~(position >> _HALF_BITS << 32 | position & (1 << _HALF_BITS) - 1)
+    )
+
+
+@helper
+def _ring_position(cache: Cache, entry: int) -> int:
+    halves = ~load_word(cache.entries, entry + IDS + 2)
+    return halves >> 32 << _HALF_BITS | halves & UNUSED
+
+
+@helper
+def inline_count(cache: Cache, entry: int) -> int:
+    count = 0
+    for lane in range(IDS, ENTRY_LANES):
+        count += cache.entries[entry + lane] != UNUSED
+    return count
 
 
 @helper
@@ -130,7 +162,7 @@ def take_entry(cache: Cache, entry: int, low: int, high: int) -> None:
 def prefetch_ring(cache: Cache, entry: int) -> None:
     lane = choose(
         tag_of(cache, entry) == IN_RING,
-        load_word(cache.entries, entry + IDS) & cache.ring_lanes - 1,
+        _ring_position(cache, entry) & cache.ring_lanes - 1,
         0,
     )
     prefetch(cache.ring, lane)
@@ -140,7 +172,7 @@ def prefetch_ring(cache: Cache, entry: int) -> None:
 @helper
 def ids_in_ring(cache: Cache, entry: int, data: U8, start: int, length: int) -> int:
     """Where the ids of an `IN_RING` entry are, or -1 if they were overwritten or are another piece's."""
-    position = load_word(cache.entries, entry + IDS)
+    position = _ring_position(cache, entry)
     if cache.counters[RING_HEAD] - position > cache.ring_lanes:
         return -1
     lane = position & cache.ring_lanes - 1
@@ -157,8 +189,8 @@ def fill(
 ) -> None:
     """Store `count` ids from `ids[first]` on as those of the piece whose key the entry holds."""
     if length <= KEY_BYTES and count <= INLINE_IDS:
-        copy(cache.entries, entry + IDS, ids, first, INLINE_IDS)
-        cache.entries[entry + TAG] = ids[first + INLINE_IDS - 1] & 0xFFFFFF | (INLINE_IDS - count) << 24
+        for lane in range(INLINE_IDS):
+            cache.entries[entry + IDS + lane] = choose(lane < count, ids[first + lane], UNUSED)
         return
     lanes = _key_lanes(length) + count
     if lanes > cache.ring_lanes:
@@ -171,9 +203,7 @@ def fill(
         copy(_ring_bytes(cache), 4 * lane, data, start, length)
     copy(cache.ring, lane + _key_lanes(length), ids, first, count)
     cache.counters[RING_HEAD] = position + lanes
-    store_word(cache.entries, entry + IDS, position)
-    cache.entries[entry + IDS + 2] = count
-    cache.entries[entry + TAG] = IN_RING << 24
+    set_tag(cache, entry, IN_RING, count, position)
 
 
 @helper

@@ -1,6 +1,9 @@
 """Allocate the buffers that kernels fill. Pages that no block reaches are never touched, and cost nothing."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from jittok.kernels.block import PADDING, Pieces, Text, Tokens
 from jittok.kernels.cache import BATCH, Lookups
@@ -13,8 +16,9 @@ CACHE_BUCKETS = 1 << 19
 RING_LANES = 1 << 23
 """32 MB."""
 
+_CACHE_LINE = 64
 _KEY_MASKS = np.frombuffer(
-    b"".join((b"\xff" * length).ljust(16, b"\0") for length in range(KEY_BYTES + 1)) + bytes(15) + b"\xff",
+    b"".join((b"\xff" * length).ljust(16, b"\0") for length in range(KEY_BYTES + 1)),
     np.int64,
 )
 
@@ -41,7 +45,7 @@ def new_tokens(capacity: int) -> Tokens:
 
 def new_lookups(capacity: int) -> Lookups:
     return Lookups(
-        keys=np.empty(3 * BATCH, np.int64),
+        keys=_aligned_zeros(4 * BATCH, np.int64),
         known_ids=np.empty(capacity + PADDING, np.uint32),
         found_ids=np.empty(capacity + PADDING, np.uint32),
         gap_places=np.empty(capacity + PADDING, np.uint32),
@@ -54,12 +58,17 @@ def new_lookups(capacity: int) -> Lookups:
 
 
 def new_cache() -> Cache:
-    lanes = np.zeros((CACHE_BUCKETS + 1) * BUCKET_LANES, np.uint32)
-    aligned = -lanes.ctypes.data // 4 % BUCKET_LANES  # So that a bucket is one cache line.
     return Cache(
-        entries=lanes[aligned : aligned + CACHE_BUCKETS * BUCKET_LANES],
+        entries=_aligned_zeros(CACHE_BUCKETS * BUCKET_LANES, np.uint32),
         ring=np.empty(RING_LANES + PADDING, np.uint32),
         ring_lanes=RING_LANES,
         counters=np.zeros(RING_HEAD + 1, np.int64),
         key_masks=_KEY_MASKS,
     )
+
+
+def _aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """They start on a cache line, so that no wide load straddles two."""
+    size = count * np.dtype(dtype).itemsize
+    data = np.zeros(size + _CACHE_LINE, np.uint8)
+    return data[-data.ctypes.data % _CACHE_LINE :][:size].view(dtype)

@@ -3,6 +3,7 @@
 Each takes the builder and then the call's arguments: an `Access` for an array, and a value for the rest.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 from llvmlite import ir
@@ -10,6 +11,7 @@ from numba.core import cgutils
 
 from jittok.kernels.jit.arrays import WORD, Access
 from jittok.kernels.jit.machine_code import processor
+from jittok.kernels.jit.primitives import KEY_FACTORS
 
 BIT, BYTE, SHORT, INT, DOUBLE_WORD = (ir.IntType(bits) for bits in (1, 8, 16, 32, 128))
 ENTRY = ir.FunctionType(WORD, [WORD.as_pointer()])
@@ -81,7 +83,7 @@ def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> An
         within = builder.icmp_unsigned("<=", builder.sub(lanes, low), width)
         on_left = builder.select(within, left_bits, on_left)
         on_right = builder.select(within, right_bits, on_right)
-    before = builder.shuffle_vector(zeros, on_left, ir.VectorType(INT, 64)(list(range(63, 127))))
+    before = _shuffle(builder, zeros, on_left, range(63, 127))
     return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(before, on_right), zeros), WORD)
 
 
@@ -91,14 +93,14 @@ def can_pack_bytes(builder: Any) -> Any:
 
 def _pack(builder: Any, lanes: Any, chosen: Any) -> Any:
     name = "llvm.experimental.vector.compress.v64i8"
-    return call(builder, name, lanes.type, lanes, chosen, lanes.type(None))
+    return call(builder, name, lanes.type, lanes, chosen, lanes)
 
 
 def pack_positions(builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:
     places = ir.VectorType(BYTE, 64)(list(range(64)))
     packed = _pack(builder, places, builder.bitcast(mask, ir.VectorType(BIT, 64)))
     entries = ir.VectorType(INT, 32)
-    first = builder.zext(builder.shuffle_vector(packed, packed, entries(list(range(32)))), entries)
+    first = builder.zext(_shuffle(builder, packed, packed, range(32)), entries)
     builder.store(
         builder.add(first, _splat(builder, base, entries)), target.pointer(at, 32, entries), align=1
     )
@@ -122,6 +124,60 @@ def pack_utf8(builder: Any, target: Access, at: Any, units: Access, start: Any) 
     surrogates = builder.icmp_unsigned("<", builder.sub(points, wide(0xD800)), wide(0x800))
     has_none = builder.icmp_unsigned("==", builder.bitcast(surrogates, SHORT), SHORT(0))
     return builder.select(has_none, builder.ctpop(builder.bitcast(used, WORD)), WORD(0))
+
+
+def _shuffle(builder: Any, left: Any, right: Any, places: Iterable[int]) -> Any:
+    places = list(places)
+    return builder.shuffle_vector(left, right, ir.VectorType(INT, len(places))(places))
+
+
+def _join(builder: Any, left: Any, right: Any) -> Any:
+    return _shuffle(builder, left, right, range(2 * left.type.count))
+
+
+def hash_four(
+    builder: Any, keys: Access, at: Any, data: Access, starts: Access, ends: Access, first: Any, shift: Any
+) -> None:
+    octets, words = ir.VectorType(BYTE, 64), ir.VectorType(WORD, 8)
+    places = (builder.load(starts.pointer(builder.add(first, WORD(index)), 1)) for index in range(4))
+    one, two, three, four = (_load_vector(builder, data, builder.zext(place, WORD), 16) for place in places)
+    texts = _join(builder, _join(builder, one, two), _join(builder, three, four))
+
+    lengths = builder.sub(_load_vector(builder, ends, first, 4), _load_vector(builder, starts, first, 4))
+    lengths = call(builder, "llvm.umin.v4i32", lengths.type, lengths, lengths.type(16))
+    lengths = builder.bitcast(lengths, ir.VectorType(BYTE, 16))
+    lengths = _shuffle(builder, lengths, lengths, (4 * (byte // 16) for byte in range(64)))
+    within = builder.icmp_unsigned("<", octets(list(range(16)) * 4), lengths)
+    key_words = builder.bitcast(builder.select(within, builder.not_(texts), octets(None)), words)
+
+    products = builder.mul(key_words, words(list(KEY_FACTORS) * 4))
+    hashes = builder.add(products, _shuffle(builder, products, products, (word ^ 1 for word in range(8))))
+    buckets = builder.and_(builder.lshr(hashes, _splat(builder, shift, words)), words(-16))
+    builder.store(key_words, keys.pointer(at, 8, words), align=1)
+    builder.store(buckets, keys.pointer(builder.add(at, WORD(8)), 8, words), align=1)
+
+
+def probe_four(builder: Any, target: Access, at: Any, entries: Access, keys: Access, first: Any) -> Any:
+    words, lanes = ir.VectorType(WORD, 8), ir.VectorType(INT, 16)
+    places = (builder.load(keys.pointer(builder.add(first, WORD(word)), 1)) for word in range(8, 16, 2))
+    buckets = [builder.bitcast(_load_vector(builder, entries, place, 16), words) for place in places]
+    wanted = _load_vector(builder, keys, first, 8)
+    values = builder.bitcast(lanes([-2, -1, -1, -1] * 4), words)
+    for entry in (4, 0):
+        halves = [*range(entry, entry + 4), *range(8 + entry, 8 + entry + 4)]
+        front, back = _shuffle(builder, *buckets[:2], halves), _shuffle(builder, *buckets[2:], halves)
+        difference = builder.xor(wanted, _shuffle(builder, front, back, (0, 1, 4, 5, 8, 9, 12, 13)))
+        swapped = _shuffle(builder, difference, difference, (word ^ 1 for word in range(8)))
+        is_held = builder.icmp_unsigned("==", builder.or_(difference, swapped), words(None))
+        values = builder.select(is_held, _shuffle(builder, front, back, (2, 3, 6, 7, 10, 11, 14, 15)), values)
+
+    values = builder.bitcast(values, lanes)
+    kept = builder.icmp_signed(">=", values, lanes(None))
+    packed = call(builder, "llvm.experimental.vector.compress.v16i32", lanes, values, kept, values)
+    builder.store(packed, target.pointer(at, 16, lanes), align=1)
+    absent = builder.icmp_signed("<", values, lanes([-1, *[-(1 << 31)] * 3] * 4))
+    kept, absent = (builder.zext(builder.bitcast(mask, SHORT), WORD) for mask in (kept, absent))
+    return builder.or_(kept, builder.shl(absent, WORD(16)))
 
 
 def minimum_of_64(builder: Any, array: Access, index: Any) -> Any:

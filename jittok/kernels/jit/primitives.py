@@ -7,6 +7,8 @@ Indices and counts are in elements of the array that they follow.
 from jittok.kernels.jit.calls import Step, primitive
 from jittok.kernels.jit.frames import I64, U8, U16, U32, AnyArray
 
+KEY_FACTORS = (0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3)
+
 
 @primitive
 def load_word(array: AnyArray, index: int) -> int:
@@ -65,6 +67,24 @@ def pack_positions(target: U32, at: int, base: int, mask: int) -> None:
 @primitive
 def pack_utf8(target: U8, at: int, units: AnyArray, start: int) -> int:
     """Write 64 bytes that start with the UTF-8 of 16 code units. Return its length, or 0 for a surrogate."""
+
+
+@primitive
+def hash_four(keys: I64, at: int, data: U8, starts: U32, ends: U32, first: int, shift: int) -> None:
+    """For four ranges of `data` from `first` on, write a key and a bucket each.
+
+    A key is the range's first 16 bytes, inverted and padded with zeros. The keys take eight words. The next
+    eight hold, at every other one, `low * KEY_FACTORS[0] + high * KEY_FACTORS[1] >> shift & -16`.
+    """
+
+
+@primitive
+def probe_four(target: U32, at: int, entries: U32, keys: I64, first: int) -> int:
+    """Look up what `hash_four` wrote at `first`, in buckets of two entries, each a key and four values.
+
+    Write 16 entries that start with the values found that are not negative. Bits 0 to 15 of the result say
+    which those are, four to a key. Bit `16 + 4 * k` is set if key k is absent or its first value is below -1.
+    """
 
 
 @primitive
