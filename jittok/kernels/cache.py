@@ -143,6 +143,9 @@ def _source_of(
     length = pieces.ends[piece] - start
     if text.data[start] == ROW_END:
         return END_OF_ROW
+    size = missed.size[0]
+    if size + length >= missed.capacity:  # Checked first, since a claimed entry must get its tag.
+        return NO_ROOM
 
     low, high = lookups.keys[3 * index], lookups.keys[3 * index + 1]
     entry = find_entry(cache, lookups.keys[3 * index + 2], low, high)
@@ -164,9 +167,7 @@ def _source_of(
             if length <= KEY_BYTES or same_bytes(text.data, start, text.data, earlier, length):
                 return miss
 
-    miss, size = lookups.counts[MISSED], missed.size[0]
-    if size + length >= missed.capacity:
-        return NO_ROOM
+    miss = lookups.counts[MISSED]
     for offset in range(0, length, 32):
         copy(missed.data, size + offset, text.data, start + offset, 32)
     missed.data[size + length] = ROW_END

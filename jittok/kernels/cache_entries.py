@@ -110,9 +110,8 @@ def number_in(cache: Cache, entry: int) -> int:
 @helper
 def set_tag(cache: Cache, entry: int, tag: int, number: int, position: int) -> None:
     cache.entries[entry + IDS], cache.entries[entry + IDS + 1] = tag, ~number
-    store_word(
-        cache.entries, entry + IDS + 2, ~(position >> _HALF_BITS << 32 | position & (1 << _HALF_BITS) - 1)
-    )
+    halves = position >> _HALF_BITS << 32 | position & (1 << _HALF_BITS) - 1
+    store_word(cache.entries, entry + IDS + 2, ~halves)
 
 
 @helper

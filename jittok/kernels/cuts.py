@@ -28,7 +28,7 @@ class CutTable(NamedTuple):
     """For each code point, a bit for each group that it may be cut from."""
     groups: U8
     """For each code point, the bit of its group, or 0."""
-    ascii_ranges: U8
+    ascii_ranges: U32
     """The cuts between ASCII words, as `allowed_pairs` takes them."""
 
 

@@ -100,7 +100,8 @@ def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32)
             lanes.order[index] = lanes.order[still_busy]
             lanes.order[still_busy] = lane
             still_busy += best < NO_PRIORITY
-            prefetch(table.merged, min(best >> 6, len(table.merged)))
+            if len(table.merged):
+                prefetch(table.merged, min(best >> 6, len(table.merged)))
         busy = still_busy
         for index in range(busy):
             asked = _merge_best(table, lanes, ids, lanes.order[index], asked)
@@ -108,15 +109,17 @@ def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32)
 
 
 @kernel
-def drop_gone(tokens: Tokens) -> int:
-    position = kept = 0
-    for row in range(tokens.row_count[0]):
-        end = tokens.row_ends[row]
-        while position < end:
-            tokens.ids[kept] = token_id = tokens.ids[position]
-            kept += token_id != GONE
-            position += 1
-        tokens.row_ends[row] = kept
+def drop_gone(tokens: Tokens, kept_before: U32) -> int:
+    """`kept_before` is scratch. A loop for each row would be mispredicted at each row's end."""
+    rows, kept = tokens.row_count[0], 0
+    size = tokens.row_ends[rows - 1] if rows else 0
+    for position in range(size):
+        kept_before[position] = kept
+        tokens.ids[kept] = token_id = tokens.ids[position]
+        kept += token_id != GONE
+    kept_before[size] = kept
+    for row in range(rows):
+        tokens.row_ends[row] = kept_before[tokens.row_ends[row]]
     return DONE
 
 

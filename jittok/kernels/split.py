@@ -8,6 +8,7 @@ from jittok.kernels.block import (
     FIRST_MARKER,
     FULL,
     TEXT_START,
+    TOKEN,
     Pieces,
     Text,
     code_point_at,
@@ -28,13 +29,13 @@ class SplitTables(NamedTuple):
 
     classes: U8
     """The class of every code point."""
+    byte_rows: U32
+    """For an ASCII byte or a marker, where its row of `backward` starts. A marker's is all `END_OUTLOOK`."""
     backward: U16
     """At `class * outlook_count + the outlook after a character`, the outlook at that character."""
     forward: U32
     """At `row + outlook`: the next row above `MOVE_BITS`, with `CLOSES` and `OPENS`. The first row is 0."""
     outlook_count: int
-    keeps_markers: int
-    """1 if markers are pieces, and 0 if they are left out."""
 
 
 @helper
@@ -47,14 +48,14 @@ def look_ahead(tables: SplitTables, text: Text, trail: U16) -> int:
     while position > 0:
         end = position
         position -= 1
-        code_point = data[position]
-        if code_point >= 0x80:
+        byte = data[position]
+        row = tables.byte_rows[byte]
+        if byte & 0xC0 == 0x80:
             position = start_before(data, end)
-            code_point = -1 if data[position] >= FIRST_MARKER else code_point_at(data, position)
-        if code_point < 0:
-            outlook = END_OUTLOOK
-        else:
-            outlook = tables.backward[tables.classes[code_point] * tables.outlook_count + outlook]
+            row = tables.byte_rows[TOKEN]
+            if data[position] != TOKEN:
+                row = tables.classes[code_point_at(data, position)] * tables.outlook_count
+        outlook = tables.backward[row + outlook]
         trail[count] = outlook << WIDTH_BITS | end - position
         count += 1
     return count
@@ -68,22 +69,16 @@ def split_by_automata(tables: SplitTables, text: Text, trail: U16, pieces: Piece
     while remaining > 0:
         remaining -= 1
         note = trail[remaining]
-        outlook = note >> WIDTH_BITS
-        move = tables.forward[row + outlook]
+        move = tables.forward[row + (note >> WIDTH_BITS)]
         row = move >> MOVE_BITS
         # Always store, and advance only on an edge: a branch here would be mispredicted once a word.
         pieces.starts[opened] = position
         pieces.ends[closed] = position
         opened += (move & OPENS) >> 1
         closed += move & CLOSES
-        end = position + (note & (1 << WIDTH_BITS) - 1)
-        if outlook == END_OUTLOOK:
-            pieces.starts[opened] = position
-            pieces.ends[closed] = end
-            opened += tables.keeps_markers
-            closed += tables.keeps_markers
-        position = end
-    pieces.count[0] = closed
+        position += note & (1 << WIDTH_BITS) - 1
+    pieces.ends[closed] = position
+    pieces.count[0] = opened
     return DONE
 
 

@@ -23,7 +23,7 @@ class ByteBpe:
         return sequence(
             start_runs.bind(self.tables.start, text, pieces, np.empty(BATCH, np.int64), target, runs),
             bind_merge(self.tables.pairs, runs, target.ids, text.capacity),
-            drop_gone.bind(target),
+            drop_gone.bind(target, np.empty_like(target.ids)),
         )
 
     def judge(self, cuts: Cuts) -> Cuts:

@@ -24,7 +24,7 @@ class CharacterBpe:
             symbols = new_tokens(target.capacity)
             finish = expand_symbols.bind(tables.expansions, text, pieces, symbols.ids, piece_ends, target)
         else:
-            symbols, finish = target, drop_gone.bind(target)
+            symbols, finish = target, drop_gone.bind(target, np.empty_like(target.ids))
         return sequence(
             start_character_runs.bind(tables.start, text, pieces, symbols, runs, piece_ends),
             bind_merge(tables.pairs, runs, symbols.ids, target.capacity),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.kernels.cuts import LAST_CODE_POINT, CutTable
-from jittok.kernels.jit import I32, U8
+from jittok.kernels.jit import I32, U8, U32
 from jittok.pipeline.stage import Cuts, Stage
 
 LETTER, DIGIT, SPACE, NEWLINE, APOSTROPHE, PUNCTUATION, WIDE_PUNCTUATION = range(7)
@@ -67,7 +67,7 @@ def _followers(precedes: U8) -> dict[int, int]:
     }
 
 
-def _ascii_ranges(precedes: U8) -> U8:
+def _ascii_ranges(precedes: U8) -> U32:
     followers = _followers(precedes)
     if followers[LETTER] >> SPACE & 1:  # A space by itself would double the number of words to look up.
         followers[SPACE] = 0
@@ -75,7 +75,7 @@ def _ascii_ranges(precedes: U8) -> U8:
         (ord(first), ord(last) - ord(first), followers[group], 1 << group)
         for (first, last), group in _ASCII_RANGES
     ]
-    return np.array(rows, np.uint8).ravel()
+    return np.array(rows, np.uint8).repeat(4).view(np.uint32)
 
 
 def _code_points(characters: str) -> I32:

@@ -56,7 +56,7 @@ def on_arrays(data: U8, units: U32, at: int, low: int, high: int, target: U8, re
 
 
 @kernel
-def pack_pairs(data: U8, ranges: U8, positions: U32) -> int:
+def pack_pairs(data: U8, ranges: U32, positions: U32) -> int:
     mask = allowed_pairs(data, 0, ranges)
     pack_positions(positions, 0, 1000, mask)
     return population(mask)
@@ -120,7 +120,7 @@ def test_the_positions_of_allowed_pairs():
         sides = {byte: row[2:] for row in ranges.tolist() for byte in range(row[0], row[0] + row[1] + 1)}
         lefts, rights = zip(*(sides.get(byte, (0, 0)) for byte in data.tolist()), strict=True)
         expected = [1000 + place for place in range(1, 64) if lefts[place - 1] & rights[place]]
-        count = pack_pairs(data, ranges.ravel(), positions)
+        count = pack_pairs(data, ranges.repeat(4).view(np.uint32), positions)
         assert (count, positions[:count].tolist()) == (len(expected), expected[:32])
 
 

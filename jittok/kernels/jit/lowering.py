@@ -79,7 +79,8 @@ def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> An
     on_left = on_right = zeros = lanes.type(None)
     for row in range(8):
         fields = [builder.load(ranges.pointer(WORD(4 * row + field), 1)) for field in range(4)]
-        low, width, left_bits, right_bits = (_splat(builder, field, lanes.type) for field in fields)
+        splats = (_splat(builder, field, ir.VectorType(INT, 16)) for field in fields)
+        low, width, left_bits, right_bits = (builder.bitcast(splat, lanes.type) for splat in splats)
         within = builder.icmp_unsigned("<=", builder.sub(lanes, low), width)
         on_left = builder.select(within, left_bits, on_left)
         on_right = builder.select(within, right_bits, on_right)

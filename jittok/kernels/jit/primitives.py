@@ -46,11 +46,12 @@ def narrow_32(target: U8, at: int, units: AnyArray, start: int) -> int:
 
 
 @primitive
-def allowed_pairs(array: U8, index: int, ranges: U8) -> int:
+def allowed_pairs(array: U8, index: int, ranges: U32) -> int:
     """A mask of the 64 bytes from `index` on: bit i is set if byte i may follow byte i - 1. Bit 0 never is.
 
     `ranges` has eight rows: the lowest byte of a range, the highest less the lowest, the bits that its bytes
     have on the left of a pair, and those on the right. A pair needs a bit in common. Later rows win.
+    Each of those bytes is stored four times, which makes it cheaper to spread over a vector.
     """
 
 
