@@ -48,6 +48,8 @@ from jittok.kernels.jit.primitives import (
 
 BATCH = 256
 """Pieces whose buckets are prefetched before the first of them is probed."""
+LEAD = 128
+"""How many pieces the prefetching of `look_up` runs ahead of its probing."""
 END_OF_ROW, NO_ROOM = -1, -2
 NOT_CACHED = -1
 GAPS, MISSED, FOUND = range(3)
@@ -81,26 +83,32 @@ def look_up(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups) -> int:
     for piece in range(total, total + 3):  # Pieces go in fours. What these yield lies past the last row.
         pieces.starts[piece] = pieces.ends[piece] = text.size[0]
     known = gaps = 0
-    for first in range(0, total, BATCH):
-        count = min(BATCH, total - first)
-        if known + INLINE_IDS * count > text.capacity:
+    for ahead in range(0, min(total, LEAD), 4):
+        _prepare_four(cache, text, pieces, keys, ahead, shift)
+    for first in range(0, total, 4):
+        if rarely(known > text.capacity):
             return FULL
-        for index in range(0, count, 4):
-            hash_four(keys, 4 * index, text.data, pieces.starts, pieces.ends, first + index, shift)
-            for word in range(8, 16, 2):
-                prefetch(cache.entries, keys[4 * index + word])
-        for index in range(0, count, 4):
-            outcome = probe_four(lookups.known_ids, known, cache.entries, keys, 4 * index)
-            absent = outcome >> 16
-            while rarely(absent != 0):
-                lane = trailing_zeros(absent)
-                absent = without_lowest(absent)
-                lookups.gap_places[gaps] = known + population(outcome & (1 << lane) - 1)
-                lookups.gap_pieces[gaps] = piece = first + index + (lane >> 2)
-                gaps += piece < total
-            known += population(outcome & 0xFFFF)
+        outcome = probe_four(lookups.known_ids, known, cache.entries, keys, 4 * (first & LEAD - 1))
+        if first + LEAD < total:
+            _prepare_four(cache, text, pieces, keys, first + LEAD, shift)
+        absent = outcome >> 16
+        while rarely(absent != 0):
+            lane = trailing_zeros(absent)
+            absent = without_lowest(absent)
+            lookups.gap_places[gaps] = known + population(outcome & (1 << lane) - 1)
+            lookups.gap_pieces[gaps] = piece = first + (lane >> 2)
+            gaps += piece < total
+        known += population(outcome & 0xFFFF)
     lookups.counts[GAPS] = gaps
     return DONE
+
+
+@helper
+def _prepare_four(cache: Cache, text: Text, pieces: Pieces, keys: I64, first: int, shift: int) -> None:
+    at = 4 * (first & LEAD - 1)
+    hash_four(keys, at, text.data, pieces.starts, pieces.ends, first, shift)
+    for word in range(8, 16, 2):
+        prefetch(cache.entries, keys[at + word])
 
 
 @helper
