@@ -42,6 +42,8 @@ class Encoder:
 
     def front(self, allowed_special: object) -> Front:
         """A name that is no special token of this tokenizer allows nothing, as in tiktoken."""
+        if type(allowed_special) is tuple and not allowed_special:
+            return self._front(frozenset())
         if isinstance(allowed_special, str) and allowed_special == "all":
             return self._front(self.plan.special_tokens)
         if isinstance(allowed_special, Iterable) and not isinstance(allowed_special, str):
@@ -70,7 +72,7 @@ class Encoder:
         results = Results()
 
         def work(job: tuple[Task, Results]) -> Results:
-            with self._workspace() as workspace:
+            with self.workspace() as workspace:
                 run_task(workspace, options, *job)
             return job[1]
 
@@ -97,7 +99,8 @@ class Encoder:
         )
 
     @contextmanager
-    def _workspace(self) -> Iterator[Workspace]:
+    def workspace(self) -> Iterator[Workspace]:
+        """Borrow a cache and buffers that no other thread is using."""
         try:
             workspace = self._idle.pop()
         except IndexError:

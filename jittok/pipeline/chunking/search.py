@@ -116,7 +116,7 @@ def run_search(
     job: Any = (0, 0, 0, min(overlap, _LARGEST_BUDGET), way, _KINDS[boundary])
     capacity, id_room = CAPACITY, _ID_ROOM
 
-    with encoder._workspace() as workspace:
+    with encoder.workspace() as workspace:
         kept = _searches.get(workspace) or _searches.setdefault(workspace, {})
         key = options.front.allowed, options.templated, not way
         if key not in kept:

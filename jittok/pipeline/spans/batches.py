@@ -95,7 +95,7 @@ def _run(
     spare: list[SpanResults] = []  # Used again, since fresh memory is slow.
 
     def work(job: tuple[Task, SpanResults]) -> SpanResults:
-        with encoder._workspace() as workspace:
+        with encoder.workspace() as workspace:
             aligner.run(workspace, request, *job)
         return job[1]
 
