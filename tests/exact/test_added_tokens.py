@@ -50,6 +50,10 @@ def test_runs_of_spaces_match_longest_first(tmp_path):
     check_added_tokens(tmp_path, [AddedToken(" " * length, normalized=True) for length in (2, 3, 5)])
 
 
+def test_a_token_of_spaces_that_strips_both_sides_takes_the_whole_run(tmp_path):
+    check_added_tokens(tmp_path, [AddedToken("  ", lstrip=True, rstrip=True)])
+
+
 @pytest.mark.parametrize("allowed", [set(), {"<a>"}, {"<b>", "[c]"}, {"<a>", "<b>", "[c]"}], ids=len)
 def test_only_the_allowed_special_tokens_match(tmp_path, allowed):
     specials = {"<a>": 300, "<b>": 301, "[c]": 310}
