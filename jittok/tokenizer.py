@@ -28,6 +28,7 @@ if TYPE_CHECKING:  # What only some programs use is imported by its method, to k
 
 Allowed = Literal["all"] | Collection[str]
 Ids = Iterable[int] | NDArray[np.integer[Any]]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Side = Literal["left", "right"]
 
 _NONE_ALLOWED: tuple[str, ...] = ()
@@ -163,6 +164,54 @@ class Tokenizer:
         for rows in nulls:
             counts[rows] = 0
         return counts
+
+    def encode_files(
+        self,
+        paths: Paths,
+        *,
+        separator: str | None = None,
+        field: str = "text",
+        encoding: str = "utf-8",
+        on_error: Literal["raise", "skip"] = "raise",
+        input_format: str | None = None,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+        progress: bool = True,
+    ) -> TokenBatch:
+        """A row for each document in some files, folders, globs or URLs.
+
+        A file's suffix tells its format. A text file is one document, or is cut at `separator`. In JSON
+        Lines, Parquet, Arrow, CSV and TSV, each record's `field` is a document.
+        """
+        from jittok.corpus.encoding import encode_files
+        from jittok.corpus.reading import Reading
+
+        reading = Reading(separator, field, encoding, on_error, input_format)
+        options = self._options(add_special_tokens, allowed_special)
+        return encode_files(self._encoder, paths, reading, options, threads, progress)
+
+    def count_files(
+        self,
+        paths: Paths,
+        *,
+        separator: str | None = None,
+        field: str = "text",
+        encoding: str = "utf-8",
+        on_error: Literal["raise", "skip"] = "raise",
+        input_format: str | None = None,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+        progress: bool = True,
+    ) -> int:
+        """`len(encode_files(paths).ids)`, in constant memory."""
+        from jittok.corpus.encoding import count_files
+        from jittok.corpus.reading import Reading
+
+        reading = Reading(separator, field, encoding, on_error, input_format)
+        options = self._options(add_special_tokens, allowed_special, keeps_ids=False)
+        return count_files(self._encoder, paths, reading, options, threads, progress)
 
     def __call__(
         self,

@@ -1,0 +1,1 @@
+"""Read files of documents, and encode them."""

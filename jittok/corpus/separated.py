@@ -1,0 +1,82 @@
+"""Cut blocks of plain text into documents at a separator, leaving their bytes where they lie."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+import numpy as np
+
+from jittok.corpus import records
+from jittok.corpus.blocks import DamageError
+from jittok.corpus.records import Fragment, Item, Records, Source, records_of
+from jittok.kernels.jit import I64
+from jittok.kernels.parts import FIRST, LAST, PART_WORDS, UTF8
+from jittok.kernels.separators import LF, count_newlines, find_separators
+from jittok.pipeline.inputs import GROUP_ROWS
+
+NEWLINE = b"\n"
+
+
+def newlines(data: bytes, end: int | None = None) -> int:
+    return count_newlines(np.frombuffer(data, np.uint8)[:end])
+
+
+def matches(data: bytes, separator: bytes) -> I64:
+    """The start and end of each of the first `GROUP_ROWS` separators."""
+    bounds = np.empty((min(GROUP_ROWS, len(data)), 2), np.int64)
+    count = find_separators(np.frombuffer(data, np.uint8), np.frombuffer(separator, np.uint8), bounds.ravel())
+    return bounds[:count]
+
+
+def longest_match(separator: bytes) -> int:
+    return len(separator) + separator.count(NEWLINE)
+
+
+def whole_text(source: Source, blocks: Iterable[bytes]) -> Iterator[Item]:
+    held, line, is_long = b"", 1, False
+    try:
+        for block in blocks:
+            if held and len(held) + len(block) > records.BLOCK_BYTES:
+                yield Fragment(source, held, line, is_last=False)
+                held, line, is_long = b"", line + newlines(held), True
+            held += block
+    except DamageError as error:
+        yield source.bad(line + newlines(held), str(error))
+        return
+    yield Fragment(source, held, line, is_last=True) if is_long else records_of(source, [held], [1])
+
+
+def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) -> Iterator[Item]:
+    """A separator ends a document, so none follows the last. Where it is a newline, empty lines are none."""
+    data, line, is_long = b"", 1, False
+    try:
+        for block in blocks:
+            data += block
+            while len(bounds := matches(data, separator)):
+                starts, ends, used = np.r_[0, bounds[:-1, 1]], bounds[:, 0], int(bounds[-1, 1])
+                if is_long:
+                    yield Fragment(source, data[: ends[0]], line, is_last=True)
+                    starts, ends, is_long = starts[1:], ends[1:], False
+                if separator == NEWLINE:
+                    starts, ends = starts[ends > starts], ends[ends > starts]
+                if len(starts):
+                    yield _ranges(source, data, starts, ends, line)
+                data, line = data[used:], line + newlines(data, used)
+            if len(data) >= records.BLOCK_BYTES + longest_match(separator):
+                used = len(data) - longest_match(separator)
+                yield Fragment(source, data[:used], line, is_last=False)
+                data, line, is_long = data[used:], line + newlines(data, used), True
+    except DamageError as error:
+        yield source.bad(line + newlines(data), str(error))
+        return
+    if is_long:
+        yield Fragment(source, data, line, is_last=True)
+    elif data:
+        yield records_of(source, [data], [line])
+
+
+def _ranges(source: Source, data: bytes, starts: I64, ends: I64, first_line: int) -> Records:
+    flat = np.frombuffer(data, np.uint8)
+    parts = np.empty((len(starts), PART_WORDS), np.int64)
+    parts[:, 0], parts[:, 1], parts[:, 2] = flat.ctypes.data + starts, ends - starts, UTF8 | FIRST | LAST
+    lines = cache(lambda: first_line + np.searchsorted(np.flatnonzero(flat == LF), starts))
+    return Records(source, parts, data, lambda row: int(lines()[row]), spans_lines=True)
