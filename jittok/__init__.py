@@ -5,10 +5,28 @@
 'Hello world'
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from jittok.batch import TokenBatch
 from jittok.errors import JittokError
 from jittok.loading import load
 from jittok.tokenizer import Tokenizer
 
-__all__ = ["JittokError", "TokenBatch", "Tokenizer", "load"]
+__all__ = ["JittokError", "TokenBatch", "Tokenizer", "load", "open_shards", "write_shards"]
 __version__ = "0.1.0"
+
+_IMPORTED_ON_USE = {"open_shards": "jittok.shards.opening", "write_shards": "jittok.shards.writing"}
+
+if TYPE_CHECKING:
+    from jittok.shards.opening import open_shards
+    from jittok.shards.writing import write_shards
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _IMPORTED_ON_USE:
+            raise AttributeError(f"module 'jittok' has no attribute {name!r}")
+        return getattr(import_module(_IMPORTED_ON_USE[name]), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_IMPORTED_ON_USE})

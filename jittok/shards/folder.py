@@ -1,0 +1,131 @@
+"""Claim an output folder for one job: lock it, and refuse it if it holds anything of another."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import zip_longest
+from pathlib import Path
+
+import msgspec
+
+from jittok.errors import InvalidTypeError, InvalidValueError, StorageError
+from jittok.shards.layouts import Layout
+from jittok.shards.manifest import NAME, WORK_FOLDER, Manifest, Recipe, read_manifest
+from jittok.shards.stored_files import damaged
+
+_LEFT_BY_THE_SYSTEM = {".DS_Store", "lost+found"}
+_START_AGAIN = "Use another folder, or delete this one to start again."
+
+
+class _Claim(msgspec.Struct):
+    recipe: Recipe
+    digest: str
+
+
+def folder_path(out: str | os.PathLike[str]) -> Path:
+    if not isinstance(out, str | os.PathLike):
+        raise InvalidTypeError(f"A folder of shards is named by a str or a Path, not {type(out).__name__}.")
+    if "://" in str(out) or not str(out):
+        raise InvalidValueError(f"Shards lie in a local or mounted folder, and {str(out)!r} is not one.")
+    return Path(os.path.expanduser(out)).absolute()
+
+
+@contextmanager
+def claimed(out: Path, recipe: Recipe, digest: str) -> Iterator[bool]:
+    """Hold the folder, and yield whether there is work left. `digest` covers how the job is divided."""
+    from filelock import FileLock, Timeout
+
+    work = out / WORK_FOLDER
+    if _inspect(out, recipe) and not work.exists():
+        yield False
+        return
+    work.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(work / "lock").acquire(blocking=False)
+    except Timeout:
+        raise StorageError(f"Another run is writing to {out}. Wait for it, or use another folder.") from None
+    with lock:
+        finished = _inspect(out, recipe)
+        if not finished:
+            _stake(out, _Claim(recipe, digest))
+        try:
+            yield not finished
+        except InvalidValueError:  # The user must change something, and no shard is at stake.
+            if not any(out.glob("*.bin")):
+                _clear(work)
+            raise
+    # A run that gets the lock from now on finds the manifest, and writes nothing.
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def finish(out: Path, manifest: Manifest) -> None:
+    draft = out / WORK_FOLDER / NAME
+    draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+    draft.replace(out / NAME)
+
+
+def _inspect(out: Path, recipe: Recipe) -> bool:
+    """Whether the folder holds this job, finished."""
+    if out.exists() and not out.is_dir():
+        raise InvalidValueError(f"{out} is a file. Name a new or empty folder.")
+    names = {path.name for path in out.glob("*")} - {WORK_FOLDER, *_LEFT_BY_THE_SYSTEM}
+    claim = _read_claim(out)
+    earlier = read_manifest(out) if (finished := (out / NAME).exists()) else claim and claim.recipe
+    if earlier:
+        _check_same(out, earlier, recipe)
+        layout = Layout.of(recipe)
+        names = {name for name in names - {NAME} if not layout.owns(name)}
+    if names:
+        raise InvalidValueError(
+            f"{out} holds {min(names)!r}, which this job did not write. Name a new or empty folder."
+        )
+    return finished
+
+
+def _read_claim(out: Path) -> _Claim | None:
+    path = out / WORK_FOLDER / "claim.json"
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_Claim)
+    except FileNotFoundError:
+        return None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise damaged(path, str(error)) from None
+
+
+def _stake(out: Path, claim: _Claim) -> None:
+    earlier, work = _read_claim(out), out / WORK_FOLDER
+    if earlier is None:
+        _clear(work)
+        (work / "claim.part").write_bytes(msgspec.json.encode(claim))
+        (work / "claim.part").replace(work / "claim.json")
+    elif earlier.digest != claim.digest:
+        raise InvalidValueError(f"{out} was begun by another version of jittok. {_START_AGAIN}")
+
+
+def _clear(work: Path) -> None:
+    (work / "claim.json").unlink(missing_ok=True)
+    for path in work.iterdir():
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        elif path.name != "lock":
+            path.unlink()
+
+
+def _check_same(out: Path, earlier: Recipe, recipe: Recipe) -> None:
+    for difference in _differences(earlier, recipe):
+        raise InvalidValueError(f"{out} holds shards that were made {difference}. {_START_AGAIN}")
+
+
+def _differences(earlier: Recipe, recipe: Recipe) -> Iterator[str]:
+    if earlier.tokenizer != recipe.tokenizer:
+        yield "with another tokenizer"
+    for name, value in msgspec.structs.asdict(earlier.options).items():
+        if value != getattr(recipe.options, name):
+            yield f"with {name}={value!r}, not {getattr(recipe.options, name)!r}"
+    for old, new in zip_longest(earlier.inputs, recipe.inputs):
+        if old != new:
+            if old and new and old.url == new.url:
+                yield f"before the input {new.url} changed"
+            then, now = (file.url if file else "nothing" for file in (old, new))
+            yield f"from other inputs: {then} where there is now {now}"

@@ -1,0 +1,138 @@
+"""`open_shards`: the documents of a folder of shards, read through memory maps."""
+
+import operator
+import os
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, SupportsIndex
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
+from jittok.shards.folder import folder_path
+from jittok.shards.layouts import Ids, Layout, id_type
+from jittok.shards.manifest import NAME, Manifest, Shard, read_manifest
+from jittok.shards.stored_files import check_size, damaged
+
+_OPEN_FILES = 128
+"""Each map holds a file descriptor."""
+
+
+def open_shards(out: str | os.PathLike[str], *, split: str = "train") -> "Shards":
+    """Open a split, "train" or "val", of a folder that `write_shards` made."""
+    folder = folder_path(out)
+    return Shards(folder, read_manifest(folder), split)
+
+
+class Shards:
+    """`shards[i]` is the ids of document i without the end-of-text id, or row i of the `contexts` layout.
+
+    The arrays are read-only, and have the layout's id type. A pickle holds the path, not the ids.
+    """
+
+    def __init__(self, folder: Path, manifest: Manifest, split: str) -> None:
+        if split not in list(manifest.splits):
+            raise InvalidValueError(
+                f"{folder} has no split {split!r}, only {' and '.join(map(repr, manifest.splits))}. "
+                'Shards that are written with a val_fraction have "val".'
+            )
+        self._folder, self._manifest, self._split = folder, manifest, split
+        self._layout, self._shards = Layout.of(manifest), manifest.splits[split].shards
+        self._item_offsets = [0, *accumulate(shard.items for shard in self._shards)]
+        self._token_offsets = [0, *accumulate(shard.tokens for shard in self._shards)]
+        self._map = lru_cache(_OPEN_FILES)(lambda name: np.asarray(np.memmap(folder / name, np.uint8, "r")))
+        self._check()
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """The content of `manifest.json`."""
+        manifest: dict[str, Any] = msgspec.to_builtins(self._manifest)
+        return manifest
+
+    def __len__(self) -> int:
+        return self._item_offsets[-1]
+
+    def __getitem__(self, index: SupportsIndex) -> Ids:
+        if not isinstance(index, SupportsIndex):
+            raise InvalidTypeError(f"Shards are indexed by an integer, not {type(index).__name__}.")
+        item = operator.index(index)
+        if not -len(self) <= item < len(self):
+            raise NoSuchRowError(f"There is no item {item:,} in shards that have {len(self):,}.")
+        parts = list(self._stretch(*self._span(item % len(self))))
+        ids = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, self._layout.dtype), *parts])
+        ids.flags.writeable = False
+        return ids
+
+    def __iter__(self) -> Iterator[Ids]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shards, (self._folder, self._manifest, self._split)
+
+    def __repr__(self) -> str:
+        items = "rows" if self._layout.format == "contexts" else "documents"
+        return f"<Shards {self._split!r} of {str(self._folder)!r} with {len(self):,} {items}>"
+
+    def _span(self, item: int) -> tuple[int, int]:
+        """Where an item's ids lie among those of the whole split."""
+        if context := self._manifest.options.context:
+            return item * context, (item + 1) * context
+        before = item if self._layout.eot_leads else item - 1
+        start, end = self._mark(before) + 1, self._mark(before + 1)
+        if not 0 <= start <= end <= self._token_offsets[-1]:
+            shard = self._shards[bisect_right(self._item_offsets, item) - 1]
+            raise damaged(self._folder / shard.files[0].name, f"document {item:,} has an impossible place")
+        return start, end
+
+    def _mark(self, document: int) -> int:
+        if not 0 <= document < len(self):
+            return -1 if document < 0 else self._token_offsets[-1]
+        number = bisect_right(self._item_offsets, document) - 1
+        local = document - self._item_offsets[number]
+        mark = self._layout.marks(self._index(self._shards[number]), local, local + 1)[0]
+        return self._token_offsets[number] + int(mark)
+
+    def _stretch(self, start: int, end: int) -> Iterator[Ids]:
+        """The split's ids from `start` to `end`, as a view of each shard that has some."""
+        while start < end:
+            number = bisect_right(self._token_offsets, start) - 1
+            offset = self._token_offsets[number]
+            yield self._ids(self._shards[number])[start - offset : end - offset]
+            start = self._token_offsets[number + 1]
+
+    def _ids(self, shard: Shard) -> Ids:
+        return self._map(shard.data.name)[-shard.tokens * self._layout.dtype.itemsize :].view(
+            self._layout.dtype
+        )
+
+    def _index(self, shard: Shard) -> NDArray[np.uint8]:
+        return self._map(shard.files[0].name)
+
+    def _check(self) -> None:
+        """The manifest agrees with itself and with the files' sizes. Checksums are `verify_shards`' job."""
+        manifest, layout, context = self._manifest, self._layout, self._manifest.options.context
+        split = manifest.splits[self._split]
+        sound = (
+            manifest.dtype == id_type(layout.format, manifest.tokenizer.vocab_size)
+            and (layout.format == "contexts") == (context is not None)
+            and split.tokens == self._token_offsets[-1]
+            and (context is not None or split.documents == len(self))
+        )
+        if not (sound and all(map(self._adds_up, self._shards))):
+            raise damaged(self._folder / NAME, "its counts and sizes do not agree")
+        for shard in self._shards:
+            for file in shard.files:
+                check_size(self._folder, file)
+
+    def _adds_up(self, shard: Shard) -> bool:
+        layout, context = self._layout, self._manifest.options.context
+        if shard.data.size != len(layout.header(0)) + shard.tokens * layout.dtype.itemsize:
+            return False
+        if context:
+            return shard.tokens == shard.items * context
+        return shard.index is not None and shard.index.size == layout.index_size(shard.items)

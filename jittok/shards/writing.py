@@ -1,0 +1,105 @@
+"""`write_shards`: from the files of a corpus to a folder of shards."""
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from jittok.corpus.encoding import Encoded, encode_unit
+from jittok.corpus.files import STANDARD_INPUT, InputFile, Paths, list_files
+from jittok.corpus.reading import Reading
+from jittok.corpus.units import Unit, plan_units
+from jittok.errors import InvalidValueError
+from jittok.shards.folder import folder_path
+from jittok.shards.job import Job
+from jittok.shards.layouts import Layout
+from jittok.shards.manifest import Format, Input, storable
+from jittok.shards.opening import Shards, open_shards
+from jittok.shards.options import SHARD_TOKENS, checked_options
+from jittok.shards.rows import row_rule
+from jittok.shards.running import recipe_for, run
+from jittok.shards.sampling import shuffled_order
+from jittok.tokenizer import Tokenizer
+
+
+def write_shards(
+    tok: Tokenizer,
+    paths: Paths,
+    out: str | os.PathLike[str],
+    *,
+    format: Format = "raw",  # noqa: A002
+    separator: str | None = None,
+    field: str = "text",
+    encoding: str = "utf-8",
+    on_error: Literal["raise", "skip"] = "raise",
+    input_format: str | None = None,
+    shard_tokens: int = SHARD_TOKENS,
+    eot_id: int | None = None,
+    add_special_tokens: bool = False,
+    val_fraction: float = 0.0,
+    shuffle: bool = False,
+    seed: int = 0,
+    context: int | None = None,
+    stride: int | None = None,
+    boundary_id: int | Literal["newline"] | None = "newline",
+    pad_id: int | None = None,
+    threads: int | None = None,
+    executor: Any = None,
+    progress: bool = True,
+) -> Shards:
+    """Encode the documents of `paths` into the folder `out`, and open its training split.
+
+    After an interruption the same call resumes. The bytes are the same for any `threads`, and on the workers
+    of an `executor`, which is a `dask.distributed.Client`. docs/shards.md describes each option.
+    """
+    options = checked_options(
+        tok,
+        format=format,
+        shard_tokens=shard_tokens,
+        eot_id=eot_id,
+        add_special_tokens=add_special_tokens,
+        val_fraction=val_fraction,
+        shuffle=shuffle,
+        seed=seed,
+        context=context,
+        stride=stride,
+        boundary_id=boundary_id,
+        pad_id=pad_id,
+    )
+    how: dict[str, Any] = {"separator": separator, "field": field, "encoding": encoding}
+    how |= {"on_error": on_error, "input_format": input_format}
+    reading, folder = Reading(**how), folder_path(out)
+    paths = list(paths) if isinstance(paths, Iterator) and not hasattr(paths, "read") else paths
+    files = list_files(paths, exclude=[folder])
+    pipes = {file for file in files if _is_pipe(file)}
+    if pipes and executor is not None:
+        raise InvalidValueError(f"Workers cannot read {min(pipes).name}, which is a pipe. Save it to a file.")
+    if shuffle:
+        files = [files[place] for place in shuffled_order(options.seed, len(files))]
+
+    def check_inputs() -> None:
+        now = pipes.union(list_files(paths, exclude=[folder]))
+        for file in (file for file in files if file not in now):
+            raise InvalidValueError(f"{file.url} changed while it was read. Delete {folder} and start again.")
+
+    # Nothing shows that a pipe carries the same text again, so no later run may take it for the same input.
+    nonce = os.urandom(8).hex()
+    inputs = [Input(storable(file.url), file.size, nonce if file in pipes else file.stamp) for file in files]
+    recipe = recipe_for(tok, msgspec.structs.replace(options, **how), inputs)
+    encode = partial(_encode, tok, reading, options.add_special_tokens)
+    job = Job(folder, recipe.options, Layout.of(recipe), row_rule(tok, options), encode)
+    units = plan_units(files, reading)
+    run(job, recipe, units, check_inputs, threads=threads, executor=executor, progress=progress)
+    return open_shards(folder)
+
+
+def _is_pipe(file: InputFile) -> bool:
+    is_special = not file.size and Path(file.url).exists() and not Path(file.url).is_file()
+    return is_special or file.url == STANDARD_INPUT
+
+
+def _encode(tok: Tokenizer, reading: Reading, templated: bool, unit: Unit, threads: int) -> Iterator[Encoded]:
+    return encode_unit(tok, unit, reading, add_special_tokens=templated, threads=threads)
