@@ -16,7 +16,7 @@ from jittok.corpus.jobs import NO_ENDS, NO_IDS, Done, Job, Stretch, jobs_of, run
 from jittok.corpus.readers import Tally, read
 from jittok.corpus.reading import Reading
 from jittok.corpus.records import Fragment, Item, Records, Skipped
-from jittok.corpus.units import Portion, Unit
+from jittok.corpus.units import Portion, Unit, plan_units
 from jittok.errors import StorageError
 from jittok.kernels.jit import I64, U32
 from jittok.pipeline.encoder import Encoder
@@ -87,7 +87,7 @@ def documents(
 ) -> Iterator[str]:
     """Each document, whole. Those that are left out go to `on_skip`, or else into a warning at the end."""
     skipped: list[Skipped] = []
-    for text in _texts(read(_whole(files), reading, Tally())):
+    for text in _texts(read(_portions(files, reading), reading, Tally())):
         if isinstance(text, str):
             yield text
         elif reading.on_error == "raise":
@@ -112,8 +112,13 @@ def _texts(items: Iterable[Item]) -> Iterator[str | Skipped]:
                 yield item.source.decoded(data, line)
 
 
-def _whole(files: Iterable[InputFile]) -> Iterator[Portion]:
-    return (Portion(file, file.size) for file in files)
+def _portions(files: Iterable[InputFile], reading: Reading) -> Iterator[Portion]:
+    """Text needs no byte ranges here. Parquet's progress is counted by its runs of row groups."""
+    for file in files:
+        if reading.format_of(file.url) == "parquet":
+            yield from chain.from_iterable(unit.portions for unit in plan_units([file], reading))
+        else:
+            yield Portion(file, file.size)
 
 
 def _through_files(
@@ -122,7 +127,7 @@ def _through_files(
     files = list_files(paths)
     skipped: list[Skipped] = []
     with progress(sum(file.size for file in files) or None, "Encoding", enabled=shows_bar) as advance:
-        for step in _steps(encoder, _whole(files), reading, options, threads):
+        for step in _steps(encoder, _portions(files, reading), reading, options, threads):
             skipped += step.done.skipped
             advance(step.bytes_read)
             yield step.done

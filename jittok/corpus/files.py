@@ -53,6 +53,10 @@ def list_files(paths: Paths, exclude: Paths = ()) -> list[InputFile]:
             continue
         with naming_failures(name):
             found = sorted(_remote(name, left_out) if _URL.match(name) else _local(name, left_out))
+        if not found and left_out and _canonical(name).startswith(tuple(left_out)):
+            raise InvalidValueError(
+                f"{name} lies in the output folder. Choose another folder for the output."
+            )
         if not found:
             raise MissingFileError(f"No file was found at {name!r}. Give a file, a folder, a glob or a URL.")
         files += found
@@ -172,7 +176,7 @@ def _remote(url: str, left_out: list[str]) -> Iterator[InputFile]:
     for match, info in (system.glob(path, detail=True) if is_glob else {path: system.info(path)}).items():
         infos.update(system.find(match, detail=True) if info["type"] == "directory" else {match: info})
     head, chained, tail = url.partition("::")
-    for name in infos:
+    for name, info in infos.items():
         if not chained:
             full = (
                 _authority(url, system) + name if _authority(url, system) else system.unstrip_protocol(name)
@@ -180,7 +184,7 @@ def _remote(url: str, left_out: list[str]) -> Iterator[InputFile]:
         else:
             full = f"{head.partition('://')[0]}://{name}::{tail}" if "://" in head else url
         if not full.startswith(tuple(left_out)):
-            yield _from_info(full, infos[name])
+            yield _from_info(full, info)
 
 
 def _authority(url: str, system: Any) -> str:

@@ -23,6 +23,7 @@ _COMPRESSION_BY_SUFFIX = {
     "xz": "xz",
     "bz2": "bz2",
 }
+_ARCHIVES = {"tar": "tar", "tgz": "tar", "zip": "zip"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,12 @@ class Reading:
 
     def format_of(self, url: str) -> str:
         suffixes = [suffix for suffix in _suffixes(url) if suffix not in _COMPRESSION_BY_SUFFIX]
-        return self.input_format or _FORMAT_BY_SUFFIX.get(suffixes[-1] if suffixes else "", "text")
+        suffix = suffixes[-1] if suffixes else ""
+        if suffix in _ARCHIVES and not self.input_format:  # A tar file of text would pass for text.
+            raise InvalidValueError(
+                f"{url} is an archive of files. Unpack it, or give '{_ARCHIVES[suffix]}://**::{url}'."
+            )
+        return self.input_format or _FORMAT_BY_SUFFIX.get(suffix, "text")
 
 
 def compression_of(url: str) -> str | None:

@@ -48,8 +48,8 @@ def plan_units(files: Iterable[InputFile], reading: Reading, unit_bytes: int | N
 
 
 def _portions(file: InputFile, reading: Reading, unit_bytes: int) -> Iterator[Portion]:
+    kind = reading.format_of(file.url)
     if file.size > unit_bytes and file.can_seek and not compression_of(file.url):
-        kind = reading.format_of(file.url)
         if kind == "parquet":
             yield from _row_groups(file, unit_bytes)
             return
