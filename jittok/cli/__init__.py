@@ -1,0 +1,86 @@
+"""The `jittok` command: its subcommands, and how each way of failing becomes one line and a status."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+import click
+
+import jittok
+from jittok.cli import shards, texts, vocabularies
+from jittok.cli.output import abandon_stdout, flush, notice
+from jittok.errors import JittokError
+
+FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+"""The last two are what a shell reports for SIGINT and SIGPIPE."""
+
+_KEYWORD = re.compile(
+    r"""(?<= )([a-z_]+)(?:=(?:"(\w+)"|(?![^ ,.]))| to "(\w+)")|(?:^|(?<= ))([a-z]+_[a-z]+)(?=[ ,]|\.$)"""
+)
+
+
+@click.group(
+    commands=[*texts.COMMANDS, *shards.COMMANDS, *vocabularies.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(jittok.__version__, message="jittok %(version)s")
+def program() -> None:
+    """Tokenize text, and turn corpora into training shards."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    try:
+        try:
+            status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        finally:
+            flush()
+    except KeyboardInterrupt:
+        notice("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        abandon_stdout()
+        return PIPE_CLOSED
+    except Exception as error:
+        if os.environ.get("JITTOK_TRACEBACK"):
+            raise
+        notice(f"error: {_explained(error)}")
+        return error.exit_code if isinstance(error, click.ClickException) else FAILED
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    """click's own `main` would print several lines for a usage error, and two for Ctrl-C."""
+    try:
+        with program.make_context("jittok", arguments or ["--help"]) as context:
+            program.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    return 0
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, click.ClickException):
+        message = re.sub(r"\n\t*", " ", error.format_message())
+        if isinstance(error, click.UsageError) and error.ctx:
+            stop = "" if message.endswith((".", "?", "?)")) else "."
+            return f"{message}{stop} See '{error.ctx.command_path} --help'."
+        return message
+    if isinstance(error, JittokError):
+        return _KEYWORD.sub(_as_option, str(error))
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename!r}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if isinstance(error, MemoryError):
+        return "Out of memory."
+    return f"{type(error).__name__}: {error} (JITTOK_TRACEBACK=1 shows where)"
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    """The library's messages name keywords, such as on_error="skip", which are options here."""
+    name, value = keyword[1] or keyword[4], keyword[2] or keyword[3] or ""
+    for command in program.commands.values():
+        for option in command.params:
+            if isinstance(option, click.Option) and option.name == name:
+                return f"{max(option.opts, key=len)} {value}".rstrip()
+    return keyword[0]

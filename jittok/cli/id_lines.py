@@ -1,0 +1,47 @@
+"""Read ids as `encode` writes them, or as JSON or Python prints a list, a block at a time."""
+
+import codecs
+from collections.abc import Iterator
+from typing import IO
+
+from jittok.errors import FormatError
+from jittok.formats.files import quoted
+
+BLOCK_BYTES = 1 << 18
+_DIGITS = b"0123456789"
+_TO_SPACES = bytes.maketrans(b",[]\t\r", b"     ")
+_LONGEST_ID = 10
+
+
+def id_runs(file: IO[bytes], name: str) -> Iterator[tuple[int, list[int], bool]]:
+    """Each run is its line's number, some ids, and whether the line ends with them."""
+    line, held, line_is_open = 1, b"", False
+    block = file.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise FormatError(f"{name} begins with a UTF-16 byte order mark. Save it as UTF-8.")
+    while block:
+        *whole_lines, rest = (held + block.translate(_TO_SPACES)).split(b"\n")
+        for text in whole_lines:
+            yield line, _ids(text, name, line), True
+            line += 1
+        line_is_open = bool(rest)
+        text, _, held = rest.rpartition(b" ")  # The next block may have more digits of the last id.
+        if len(held) > _LONGEST_ID:
+            text, held = rest, b""
+        yield line, _ids(text, name, line), False
+        block = file.read(BLOCK_BYTES)
+    if line_is_open:
+        yield line, _ids(held, name, line), True
+
+
+def _ids(text: bytes, name: str, line: int) -> list[int]:
+    words = text.split()
+    if text.translate(None, _DIGITS + b" ") or max(map(len, words), default=0) > _LONGEST_ID:
+        bad = next(
+            word for word in text.split(b" ") if word and not (word.isdigit() and len(word) <= _LONGEST_ID)
+        )
+        raise FormatError(
+            f"{name}, line {line}: {quoted(bad.decode(errors='replace'))} is not an id. "
+            "Give whole numbers, with spaces or commas between them."
+        )
+    return list(map(int, words))

@@ -1,0 +1,110 @@
+"""The options that several commands share. Each is named after the keyword that it sets."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import jittok
+
+Decorator = Callable[[Any], Any]
+
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "0": "\0", "\\": "\\"}
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def unescaped(text: str) -> str:
+    """A shell makes a newline awkward to type."""
+    return re.sub(r"\\([nrt0\\])", lambda found: _ESCAPES[found[1]], text)
+
+
+def _special_tokens(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> Any:
+    tokens = {}
+    for pair in pairs:
+        found = re.fullmatch(r"(.+)=([0-9]{1,10})", pair, re.DOTALL)
+        if not found:
+            raise click.BadParameter(f"{pair!r} is not of the form TOKEN=ID")
+        tokens[found[1]] = int(found[2])
+    return tokens or None
+
+
+loading_details = together(
+    click.option("--revision", help="A branch, tag or commit of a Hugging Face repository."),
+    click.option("--pattern", metavar="REGEX", help="The split pattern of an unknown rank file."),
+    click.option(
+        "--special-token",
+        "special_tokens",
+        metavar="TOKEN=ID",
+        multiple=True,
+        callback=_special_tokens,
+        help="A special token of a rank file. May be repeated.",
+    ),
+)
+loading = together(
+    click.option(
+        "-t",
+        "--tokenizer",
+        metavar="SOURCE",
+        help="A known name, a Hugging Face repository, a file or a folder.  [default: gpt2]",
+    ),
+    loading_details,
+)
+reading = together(
+    click.option(
+        "--separator",
+        metavar="TEXT",
+        type=unescaped,
+        help=r"Cut plain text into documents at this text; '\n' makes each line one.",
+    ),
+    click.option("--field", metavar="NAME", default="text", help="The column that holds the text."),
+    click.option(
+        "--input-format",
+        metavar="FORMAT",
+        help="text, jsonl, parquet, arrow, csv or tsv.  [default: by each file's suffix]",
+    ),
+    click.option("--encoding", metavar="NAME", default="utf-8", help="The encoding of the files."),
+    click.option(
+        "--on-error",
+        type=click.Choice(["raise", "skip"]),
+        default="raise",
+        help="Stop at a bad record, or leave it out and say so.",
+    ),
+)
+progress = click.option("--progress/--no-progress", default=True, help="Show a bar in a terminal.")
+running = together(
+    click.option("--threads", metavar="N", type=click.IntRange(1), help="How many.  [default: all cores]"),
+    progress,
+)
+skip_special_tokens = click.option("--skip-special-tokens", is_flag=True, help="Leave special tokens out.")
+in_json = click.option("--json", "in_json", is_flag=True, help="Write JSON.")
+
+
+def template(default: bool) -> Decorator:
+    return click.option(
+        "--template/--no-template",
+        "add_special_tokens",
+        default=default,
+        help="Add the tokenizer's own special tokens, such as BOS, to each document.",
+    )
+
+
+def take(given: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: given.pop(name) for name in names}
+
+
+def load(given: dict[str, Any], source: str | None = None) -> jittok.Tokenizer:
+    """Take the `loading` options out of `given`. `source` stands in for --tokenizer."""
+    named = given.pop("tokenizer", None)
+    if named is not None and source is not None:
+        raise click.UsageError("Name the tokenizer once: as an argument, or with --tokenizer.")
+    details = take(given, "revision", "pattern", "special_tokens")
+    return jittok.load(named if source is None else source, **details)

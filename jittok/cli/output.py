@@ -1,0 +1,83 @@
+"""Results to stdout and notices to stderr, such that no text can give orders to a terminal."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from jittok.errors import StorageError
+
+_TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+_JSON_CONTROLS = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+"""What JSON leaves as it is, though it steers a terminal, ends a line for some readers, or is not UTF-8."""
+
+
+def printable(text: str) -> str:
+    """One line, with whatever has no glyph written as its escape."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def notice(message: str) -> None:
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(f"jittok: {printable(message)}", file=sys.stderr)
+
+
+def write(data: bytes) -> None:
+    if sys.stdout is None:
+        raise StorageError("Standard output is closed.")
+    rest = memoryview(data)
+    while rest:  # Under PYTHONUNBUFFERED the stream is raw, and may take only a part.
+        rest = rest[sys.stdout.buffer.write(rest) :]
+
+
+def write_text(text: str) -> None:
+    """Exactly the text into a file or a pipe. A terminal gets control characters as escapes."""
+    if in_terminal():
+        text = _TERMINAL_CONTROLS.sub(lambda found: printable(found[0]), text)
+    write(text.encode())
+
+
+def in_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def as_json(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return _JSON_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def report(facts: Mapping[str, Any], in_json: bool) -> None:
+    """One JSON object, or a line for each fact."""
+    if in_json:
+        write_text(as_json(facts) + "\n")
+        return
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        write_text(f"{name.replace('_', ' '):{width}}  {printable(_worded(value))}\n")
+
+
+def _worded(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{name} {_worded(item)}" for name, item in value.items()) or "none"
+    if isinstance(value, list):
+        return ", ".join(map(_worded, value)) or "none"
+    return "none" if value is None else str(value)
+
+
+def flush() -> None:
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        abandon_stdout()
+        raise
+
+
+def abandon_stdout() -> None:
+    """Python flushes once more as it exits, and would report the same failure again."""
+    with suppress(OSError), open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), sys.stdout.fileno())

@@ -1,0 +1,158 @@
+"""The commands between text and ids: `encode`, `decode` and `count`."""
+
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+
+from jittok.cli import options
+from jittok.cli.id_lines import id_runs
+from jittok.cli.output import as_json, in_terminal, notice, report, write, write_text
+from jittok.errors import FormatError, UnknownIdError
+from jittok.progress import progress
+
+if TYPE_CHECKING:
+    from jittok.corpus.encoding import Encoded
+
+_encoding = options.together(
+    click.argument("paths", nargs=-1, metavar="[PATH]..."),
+    click.option("--text", help="Take this text, not files."),
+    options.loading,
+    options.reading,
+    options.template(default=True),
+    click.option(
+        "--allowed-special",
+        metavar="TOKEN",
+        multiple=True,
+        help="Match this special token in the text, or 'all'. May be repeated.",
+    ),
+    options.running,
+    options.in_json,
+)
+
+
+@click.command()
+@_encoding
+def encode(in_json: bool, **given: Any) -> None:
+    """Write each document's ids on a line.
+
+    A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input.
+    """
+    from msgspec.json import encode as json_bytes
+
+    opening, between, closing = (b"[", b",", b"]\n") if in_json else (b"", b" ", b"\n")
+    given["progress"] &= not in_terminal()  # The bar would be drawn among the ids.
+    line_is_open = False
+    for encoded in _encoded(given):
+        for index, ids in enumerate(np.split(encoded.ids, encoded.ends)):
+            if len(ids):
+                write(between if line_is_open else opening)
+                write(json_bytes(ids.tolist())[1:-1].replace(b",", between))
+                line_is_open = True
+            if index < len(encoded.ends):
+                write(closing if line_is_open else opening + closing)
+                line_is_open = False
+
+
+@click.command()
+@_encoding
+def count(in_json: bool, **given: Any) -> None:
+    """Count the tokens in files.
+
+    A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input.
+    """
+    counts = {"tokens": 0, "documents": 0, "skipped": 0}
+    for encoded in _encoded(given):
+        counts["tokens"] += len(encoded.ids)
+        counts["documents"] += len(encoded.ends)
+        counts["skipped"] += len(encoded.skipped)
+    if in_json:
+        report(counts, in_json)
+    else:
+        write_text(f"{counts['tokens']}\n")
+
+
+@click.command()
+@click.argument("path", default="-")
+@click.option("--ids", "listed", metavar="IDS", help="Take these ids, not a file.")
+@options.loading
+@click.option(
+    "--separator",
+    metavar="TEXT",
+    type=options.unescaped,
+    help="Decode each line by itself, and write this text after it.",
+)
+@options.skip_special_tokens
+@click.option("--json", "in_json", is_flag=True, help="Decode each line by itself, to a JSON string.")
+def decode(
+    path: str,
+    listed: str | None,
+    separator: str | None,
+    skip_special_tokens: bool,
+    in_json: bool,
+    **given: Any,
+) -> None:
+    """Write the text that ids stand for.
+
+    PATH holds ids with spaces, commas or newlines between them. With none, read standard input.
+    """
+    from io import BytesIO
+
+    if in_json and separator is not None:
+        raise click.UsageError("Give --json or --separator, not both.")
+    if listed is not None and path != "-":
+        raise click.UsageError("Give --ids or a PATH, not both.")
+    decoder = options.load(given).decoder(skip_special_tokens=skip_special_tokens)
+    name = "--ids" if listed is not None else "standard input" if path == "-" else path
+    by_line, line_is_open, last = in_json or separator is not None, False, "\n"
+    with click.open_file(path, "rb") if listed is None else BytesIO(os.fsencode(listed)) as file:
+        for line, ids, line_ends in id_runs(file, name):
+            ends = by_line and line_ends
+            try:
+                text = decoder.push(ids) + (decoder.flush() if ends else "")
+            except UnknownIdError as error:
+                raise FormatError(f"{name}, line {line}: {error}") from None
+            if in_json and (text or ends):
+                text = as_json(text)[line_is_open:-1] + '"\n' * ends
+                line_is_open = not ends
+            elif ends:
+                text += separator or ""
+            write_text(text)
+            last = text or last
+    rest = decoder.flush()
+    write_text(rest + "\n" * (in_terminal() and not (rest or last).endswith("\n")))
+
+
+def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
+    """The documents' ids, some at a time. Each record that is left out gets a notice."""
+    from jittok.corpus.encoding import Encoded, encode_unit
+    from jittok.corpus.files import list_files
+    from jittok.corpus.reading import Reading
+    from jittok.corpus.units import Portion, Unit
+
+    paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
+    reading = Reading(**options.take(given, "separator", "field", "encoding", "on_error", "input_format"))
+    if text is not None and (paths or reading != Reading()):
+        raise click.UsageError("--text is one document, and takes no PATH and no option for reading files.")
+    files = list_files(paths or "-") if text is None else []
+    if reading.field != Reading.field and all(reading.format_of(file.url) == "text" for file in files):
+        raise click.UsageError("Plain text has no --field. Name the format with --input-format.")
+    tok = options.load(given)
+    keywords = options.take(given, "add_special_tokens", "threads")
+    keywords["allowed_special"] = "all" if "all" in allowed else allowed
+    if text is not None:
+        ids = tok.encode_to_numpy(os.fsencode(text), **keywords)
+        yield Encoded(ids, np.array([len(ids)]), [], 0)
+        return
+    unit = Unit(tuple(Portion(file, file.size) for file in files))
+    with progress(unit.size or None, "Encoding", enabled=given["progress"]) as advance:
+        for encoded in encode_unit(tok, unit, reading, **keywords):
+            for record in encoded.skipped:
+                notice(f"skipped {record}")
+            advance(encoded.bytes_read)
+            yield encoded
+
+
+COMMANDS = [encode, decode, count]

@@ -1,0 +1,78 @@
+"""The commands about a tokenizer itself: `info` and `convert`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from jittok.cli import options
+from jittok.cli.output import report
+from jittok.cli.shards import summary
+from jittok.tokenizer import Tokenizer
+
+LISTED_SPECIAL_TOKENS = 10
+
+
+@click.command()
+@click.argument("source", required=False)
+@options.loading
+@options.in_json
+def info(source: str | None, in_json: bool, **given: Any) -> None:
+    """Describe a tokenizer, or a folder of shards.
+
+    SOURCE is a name, a Hugging Face repository, a file or a folder.
+    """
+    if source and _holds_shards(Path(source)):
+        from jittok.shards.opening import open_shards
+
+        manifest = open_shards(source).manifest
+        report(summary(manifest) | {"tokenizer": manifest["tokenizer"]}, in_json)
+        return
+    facts = _facts(options.load(given, source))
+    specials = facts["special_tokens"]
+    if not in_json:
+        listed = [f"{token} {token_id}" for token, token_id in specials.items()][:LISTED_SPECIAL_TOKENS]
+        more = len(specials) - len(listed)
+        facts["special_tokens"] = listed + [f"and {more} more (--json lists them)"] * bool(more)
+    report(facts, in_json)
+
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+@options.loading_details
+@options.in_json
+def convert(source: str, target: str, in_json: bool, **given: Any) -> None:
+    """Save a tokenizer in another format.
+
+    TARGET ends in .jittok, .json (a tokenizer.json) or .tiktoken.
+    """
+    tok = options.load(given, source)
+    tok.save(target)
+    report({"saved": target, "vocab_size": tok.vocab_size}, in_json)
+
+
+def _holds_shards(folder: Path) -> bool:
+    from jittok.shards.manifest import NAME, WORK_FOLDER
+
+    return (folder / WORK_FOLDER).is_dir() or (folder / NAME).is_file()
+
+
+def _facts(tok: Tokenizer) -> dict[str, Any]:
+    spec = tok._spec
+    return {
+        "name": tok._loaded.name,
+        "vocab_size": tok.vocab_size,
+        "model": type(spec.model).__name__,
+        "normalizers": [type(step).__name__ for step in spec.normalizers],
+        "pre_tokenizers": [type(step).__name__ for step in spec.pre_tokenizers],
+        "decoders": [type(step).__name__ for step in spec.decoders or ()],
+        "template": [slot.content for slot in spec.template.single],
+        "bos_id": tok.bos_id,
+        "eos_id": tok.eos_id,
+        "pad_id": tok.pad_id,
+        "special_tokens": tok.special_tokens,
+    }
+
+
+COMMANDS = [info, convert]
