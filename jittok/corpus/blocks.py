@@ -14,7 +14,7 @@ _LARGEST_ZSTD_WINDOW_BITS = 31
 _MARK_ERRORS = "jittok.mark"
 
 # A lone surrogate has no valid UTF-8, so the record that holds the bad bytes is refused, and no other.
-codecs.register_error(_MARK_ERRORS, lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error(_MARK_ERRORS, lambda error: ("\udcff", error.end))
 
 
 class DamageError(Exception):

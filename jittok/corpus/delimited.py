@@ -25,7 +25,10 @@ def _cells(
         yield from [first._replace(reason=f"{first.reason}, in the header")] if first else []
         return
     line, _, header = first
-    if header.count(field) != 1:
+    columns = [index for index, name in enumerate(header) if name == field] or [
+        index for index, name in enumerate(header) if name.rstrip().casefold() == field.casefold()
+    ]
+    if len(columns) != 1:
         names = source.decoded("".join(header).encode(errors="surrogateescape"), line)
         reason = (
             f"the header needs one column {field!r}, and has {header!r:.200}; "
@@ -33,7 +36,7 @@ def _cells(
         )
         yield names if isinstance(names, Skipped) else source.bad(line, reason)
         return
-    column = header.index(field)
+    column = columns[0]
     for row in rows:
         if isinstance(row, Skipped):
             yield row

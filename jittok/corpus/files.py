@@ -172,7 +172,7 @@ def _remote(url: str, left_out: list[str]) -> Iterator[InputFile]:
         return
     system.invalidate_cache()
     is_glob = glob.has_magic(path) and not system.exists(path)
-    infos = {}
+    infos: dict[str, Any] = {}
     for match, info in (system.glob(path, detail=True) if is_glob else {path: system.info(path)}).items():
         infos.update(system.find(match, detail=True) if info["type"] == "directory" else {match: info})
     head, chained, tail = url.partition("::")

@@ -1,6 +1,7 @@
 """Pack what the readers yield into jobs of about a block each, and encode one."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from jittok.kernels.separators import count_newlines
 from jittok.pipeline.encoder import Encoder
 from jittok.pipeline.inputs import GROUP_ROWS, Group
 from jittok.pipeline.streams.encoding import Section, sections
-from jittok.pipeline.tasks import Options
+from jittok.pipeline.tasks import Options, Results, Task, run_task, tasks_of
 
 NO_IDS, NO_ENDS = np.empty(0, np.uint32), np.empty(0, np.int64)
 
@@ -74,8 +75,20 @@ def run_job(job: Job, encoder: Encoder, options: Options) -> Done:
 def _encode(parts: list[I64], skipped: list[Skipped], encoder: Encoder, options: Options) -> Done:
     if not parts:
         return Done(NO_IDS, NO_ENDS, skipped)
-    results = encoder.encode([Group(np.concatenate(parts), 0, None)], options, 1)
+    results = _run(Group(np.concatenate(parts), 0, None), encoder, options)
     return Done(results.ids.finish(), results.offsets.finish()[1:], skipped, results.id_count)
+
+
+def _run(group: Group, encoder: Encoder, options: Options) -> Results:
+    """As one task, since the start of each waits for the GIL, which a parser holds for long."""
+    tasks = list(tasks_of([group], partial(encoder.plan.text_cuts, options.front), 1))
+    task = Task(tasks[0].group, 0, tasks[-1].end, sum(task.units for task in tasks))
+    if task.units > 4 * records.BLOCK_BYTES:  # The encoder keeps a long wait open to Ctrl-C.
+        return encoder.encode([group], options, 1)
+    results = Results()
+    with encoder.workspace() as workspace:
+        run_task(workspace, options, task, results)
+    return results
 
 
 def _sifted(
@@ -105,7 +118,7 @@ def _stretches(first: Fragment, items: Iterator[Item], encoder: Encoder, options
     """It takes the rest of the document from `items`, whatever becomes of it."""
     faults: list[Skipped] = []
 
-    def fragments() -> Iterator[bytes]:
+    def fragments() -> Iterator[bytes | memoryview]:
         item: Item = first
         while isinstance(item, Fragment):
             yield item.data
@@ -130,7 +143,7 @@ def _stretches(first: Fragment, items: Iterator[Item], encoder: Encoder, options
 def _encode_stretch(stretch: Stretch, encoder: Encoder, options: Options) -> Done:
     source, section, line = stretch
     try:
-        results = encoder.encode([section.group()], options._replace(templated=False), 1)
+        results = _run(section.group(), encoder, options._replace(templated=False))
     except InvalidValueError as error:
         text = source.decoded(section.seam.tobytes() + section.body.tobytes(), line)
         return Done(NO_IDS, NO_ENDS, [text if isinstance(text, Skipped) else _refused(source, line, error)])

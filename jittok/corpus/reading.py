@@ -3,6 +3,7 @@
 import codecs
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from jittok.errors import InvalidTypeError, InvalidValueError
@@ -83,6 +84,7 @@ def is_http(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
+@lru_cache(16)
 def _suffixes(url: str) -> list[str]:
     path = urlsplit(url).path if is_http(url) else url.partition("::")[0] if "://" in url else url
     return path.rpartition("/")[2].lower().split(".")[1:][-2:]

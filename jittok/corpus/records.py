@@ -10,8 +10,8 @@ from jittok.pipeline.inputs import GROUP_ROWS, list_groups, well_formed
 
 BLOCK_BYTES = 1 << 21
 """How much is read, and then encoded by one thread, at a time."""
-LONGEST_RECORD = 1 << 27
-"""In bytes, for a line of JSON and a row of CSV, which are parsed whole."""
+LONGEST_RECORD = 1 << 26
+"""In bytes, for a line of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
 TOO_LONG = f"the record is longer than the limit of {LONGEST_RECORD >> 20} MiB (plain text has none)"
 
 
@@ -76,7 +76,7 @@ class Fragment(NamedTuple):
     """Some bytes of a long document. More follow, up to the last or to a `Skipped` that voids them all."""
 
     source: Source
-    data: bytes
+    data: bytes | memoryview
     line: int
     is_last: bool
 
@@ -115,5 +115,6 @@ def _fragments(source: Source, line: int, text: str | bytes) -> Iterator[Fragmen
         data = text if isinstance(text, bytes) else text.encode()
     except UnicodeEncodeError as error:
         data = well_formed(error.object).encode()
+    del text
     for start in range(0, len(data), BLOCK_BYTES):
         yield Fragment(source, data[start : start + BLOCK_BYTES], line, start + BLOCK_BYTES >= len(data))

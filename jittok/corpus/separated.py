@@ -12,16 +12,22 @@ from jittok.kernels.jit import I64
 from jittok.kernels.parts import FIRST, LAST, PART_WORDS, UTF8
 from jittok.kernels.separators import LF, count_newlines, find_separators
 from jittok.pipeline.inputs import GROUP_ROWS
+from jittok.pipeline.streams.reading import Block
 
 NEWLINE = b"\n"
+_SHORT_BYTES = 1 << 14
+"""A call of a kernel costs more than a look through this many bytes, and small files would pay it each."""
+_NO_MATCHES = np.empty((0, 2), np.int64)
 
 
-def newlines(data: bytes, end: int | None = None) -> int:
+def newlines(data: Block, end: int | None = None) -> int:
     return count_newlines(np.frombuffer(data, np.uint8)[:end])
 
 
-def matches(data: bytes, separator: bytes) -> I64:
+def matches(data: Block, separator: bytes) -> I64:
     """The start and end of each of the first `GROUP_ROWS` separators."""
+    if len(data) < _SHORT_BYTES and separator[0] not in bytes(data):
+        return _NO_MATCHES
     bounds = np.empty((min(GROUP_ROWS, len(data)), 2), np.int64)
     count = find_separators(np.frombuffer(data, np.uint8), np.frombuffer(separator, np.uint8), bounds.ravel())
     return bounds[:count]
@@ -47,10 +53,12 @@ def whole_text(source: Source, blocks: Iterable[bytes]) -> Iterator[Item]:
 
 def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) -> Iterator[Item]:
     """A separator ends a document, so none follows the last. Where it is a newline, empty lines are none."""
-    data, line, is_long = b"", 1, False
+    data: Block = b""
+    line, is_long = 1, False
     try:
-        for block in blocks:
-            data += block
+        for block, start, end in _heads_and_bodies(blocks):
+            is_inside = len(data) <= start
+            data = block[start - len(data) : end] if is_inside else b"".join([data, block[start:end]])
             while len(bounds := matches(data, separator)):
                 starts, ends, used = np.r_[0, bounds[:-1, 1]], bounds[:, 0], int(bounds[-1, 1])
                 if is_long:
@@ -71,10 +79,19 @@ def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) ->
     if is_long:
         yield Fragment(source, data, line, is_last=True)
     elif data:
-        yield records_of(source, [data], [line])
+        yield records_of(source, [bytes(data)], [line])
 
 
-def _ranges(source: Source, data: bytes, starts: I64, ends: I64, first_line: int) -> Records:
+def _heads_and_bodies(blocks: Iterable[bytes]) -> Iterator[tuple[memoryview, int, int]]:
+    """What is held back mostly ends in the head of the next block, whose body then need not be copied."""
+    head = records.BLOCK_BYTES // 16
+    for block in (memoryview(block) for block in blocks):
+        if len(block) > head:
+            yield block, 0, head
+        yield block, head if len(block) > head else 0, len(block)
+
+
+def _ranges(source: Source, data: Block, starts: I64, ends: I64, first_line: int) -> Records:
     flat = np.frombuffer(data, np.uint8)
     parts = np.empty((len(starts), PART_WORDS), np.int64)
     parts[:, 0], parts[:, 1], parts[:, 2] = flat.ctypes.data + starts, ends - starts, UTF8 | FIRST | LAST

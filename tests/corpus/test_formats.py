@@ -65,6 +65,8 @@ def test_other_encodings(tmp_path, suffix, encoding):
         ("a.json", b'{"text":"a\\ud83d","score":NaN}\n', None, ["a\ud83d"]),
         ("a.csv", b'\ntext\n""\n\n"a\n\nb"\r\nc', None, ["", "a\n\nb", "c"]),
         ("a.csv", b"id,text\r1,a\r,\r2,\r", None, ["a", ""]),
+        ("a.csv", b"ID ,TEXT \n1,a", None, ["a"]),
+        ("a.csv", b"Text,text\na,b", None, ["b"]),
         ("a.csv", b"", None, []),
     ],
 )

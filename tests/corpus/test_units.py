@@ -37,7 +37,7 @@ def test_the_kernels_agree_with_re(separator):
 def test_byte_ranges_and_blocks_may_end_anywhere(tmp_path, monkeypatch, separator):
     rng = random.Random(0)
     for text in random_texts(ALPHABET, 25, longest=150):
-        monkeypatch.setattr(records, "BLOCK_BYTES", rng.choice([1, 3, 10, 1000]))
+        monkeypatch.setattr(records, "BLOCK_BYTES", rng.choice([1, 3, 10, 64, 1000]))
         *texts, last = re.split(pattern_of(separator), text)
         texts = [text for text in texts if text or separator != "\n"] + [last] * bool(last)
         path = written(tmp_path, "a.txt", text.encode())
