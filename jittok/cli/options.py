@@ -97,6 +97,17 @@ def template(default: bool) -> Decorator:
     )
 
 
+def check_field(paths: tuple[str, ...], given: dict[str, Any]) -> None:
+    """Records that come through a pipe, or under an odd suffix, would silently be taken for plain text."""
+    from jittok.corpus.files import list_files
+    from jittok.corpus.reading import Reading
+
+    reading = Reading(field=given["field"], input_format=given["input_format"])
+    is_named = reading.field != Reading.field
+    if is_named and all(reading.format_of(file.url) == "text" for file in list_files(paths or "-")):
+        raise click.UsageError("Plain text has no --field. Name the format with --input-format.")
+
+
 def take(given: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: given.pop(name) for name in names}
 

@@ -58,6 +58,7 @@ def shard(paths: tuple[str, ...], out: str, scheduler: str | None, in_json: bool
     """
     from jittok.shards.writing import write_shards
 
+    options.check_field(paths, given)
     tok = options.load(given)
     with _cluster(scheduler) as client:
         written = write_shards(tok, paths or "-", out, executor=client, **_without_unset(given))
@@ -163,15 +164,26 @@ def _cluster(address: str | None) -> Iterator[Any]:
     if not address:  # Dask would start a cluster of its own.
         raise click.UsageError("--scheduler is empty. Give an address, such as tcp://127.0.0.1:8786.")
     try:
-        from distributed import Client
+        import distributed
     except ImportError:
         raise UnsupportedError("--scheduler needs Dask. Install jittok with its 'dask' extra.") from None
     try:
-        client: Any = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, RuntimeError) as error:
+        _try_connecting(distributed, address)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise click.ClickException(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None
-    with client:
+    with distributed.Client(address, set_as_default=False) as client:  # type: ignore[no-untyped-call]
         yield client
+
+
+def _try_connecting(distributed: Any, address: str) -> None:
+    """A `Client` that fails to connect can hang for a minute as it is freed, and then print a traceback."""
+    import asyncio
+
+    async def connect() -> None:
+        link = await distributed.connect(address, **distributed.Security().get_connection_args("client"))
+        await link.close()
+
+    asyncio.run(connect())
 
 
 def _record(parts: Iterable[str], field: str) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """The commands between text and ids: `encode`, `decode` and `count`."""
 
 import os
+import sys
 from collections.abc import Iterator
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -98,12 +100,12 @@ def decode(
 
     PATH holds ids with spaces, commas or newlines between them. With none, read standard input.
     """
-    from io import BytesIO
-
     if in_json and separator is not None:
         raise click.UsageError("Give --json or --separator, not both.")
     if listed is not None and path != "-":
         raise click.UsageError("Give --ids or a PATH, not both.")
+    if listed is None and path == "-" and sys.stdin is None:
+        raise click.ClickException("Standard input is closed. Name a file.")
     decoder = options.load(given).decoder(skip_special_tokens=skip_special_tokens)
     name = "--ids" if listed is not None else "standard input" if path == "-" else path
     by_line, line_is_open, last = in_json or separator is not None, False, "\n"
@@ -133,12 +135,11 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
     from jittok.corpus.units import Portion, Unit
 
     paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
+    options.check_field(paths, given)
     reading = Reading(**options.take(given, "separator", "field", "encoding", "on_error", "input_format"))
     if text is not None and (paths or reading != Reading()):
         raise click.UsageError("--text is one document, and takes no PATH and no option for reading files.")
     files = list_files(paths or "-") if text is None else []
-    if reading.field != Reading.field and all(reading.format_of(file.url) == "text" for file in files):
-        raise click.UsageError("Plain text has no --field. Name the format with --input-format.")
     tok = options.load(given)
     keywords = options.take(given, "add_special_tokens", "threads")
     keywords["allowed_special"] = "all" if "all" in allowed else allowed

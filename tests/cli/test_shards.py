@@ -93,6 +93,15 @@ def test_messages_name_options_not_keywords(refusal):
     assert "--format contexts" in refusal(*SHARD, "--context", 8)
 
 
+def test_piped_records_are_not_taken_for_text(refusal):
+    assert "--input-format" in refusal("shard", "-o", "out", "--field", "body", stdin=b"{}", status=2)
+
+
+@pytest.mark.parametrize("address", ["nonsense://127.0.0.1", "127.0.0.1:port", "tls://127.0.0.1"])
+def test_a_malformed_scheduler_address(refusal, address):
+    assert address in refusal(*SHARD, "--scheduler", address)
+
+
 @pytest.mark.slow
 def test_a_scheduler_gives_the_same_shards(run):
     from distributed import LocalCluster
