@@ -9,6 +9,7 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -51,15 +52,19 @@ def run_on_cluster(
         futures.append(client.submit(task, *arguments, pure=False, retries=_RETRIES))
         return futures[-1]
 
+    def share(value: object) -> Any:
+        """The result of a task reaches each worker once. Scattered data would die with the workers."""
+        return submit(pickle.loads, pickle.dumps(value))
+
     try:
-        # The result of a task reaches each worker once. Scattered data would die with the workers.
-        shared_job = submit(pickle.loads, pickle.dumps(job))
-        staged = [submit(_stage, shared_job, folder, *each, threads) for each in enumerate(units)]
+        encoding_job = share(job)
+        staged = [submit(_stage, encoding_job, folder, *each, threads) for each in enumerate(units)]
         parts = []
         for unit, future in zip(units, staged, strict=True):
             parts.append(future.result())
             advance(unit.size)
-        stream = submit(pickle.loads, pickle.dumps(StagedStream(folder, parts)))
+        # Dask drops idle copies between rounds, and would send the tokenizer again if it were in the job.
+        shared_job, stream = share(replace(job, encode=None)), share(StagedStream(folder, parts))
         plan = submit(_plan, shared_job, stream).result()
         written = {
             split: [submit(_assemble, shared_job, stream, folder, split, *each) for each in enumerate(starts)]

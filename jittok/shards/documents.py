@@ -32,8 +32,8 @@ def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> S
         )
     if manifest.tokenizer.fingerprint != fingerprint(tok._spec):
         raise InvalidValueError(
-            f"{out} was not written with {tok!r}, but with one of {manifest.tokenizer.vocab_size:,} ids whose "
-            f"fingerprint begins {manifest.tokenizer.fingerprint[:12]}. Name that tokenizer."
+            f"{out} was not written with {tok!r}, but with one of {manifest.tokenizer.vocab_size:,} ids "
+            f"whose fingerprint begins {manifest.tokenizer.fingerprint[:12]}. Name that tokenizer."
         )
     return shards
 

@@ -21,8 +21,8 @@ class Job:
     options: Options
     layout: Layout
     row_rule: RowRule | None
-    encode: Callable[[Any, int], Iterator[Encoded]]
-    """From a unit and a number of threads. It holds the tokenizer."""
+    encode: Callable[[Any, int], Iterator[Encoded]] | None
+    """From a unit and a number of threads. It holds the tokenizer, and is None once all is encoded."""
     first_val_document: int | None = None
     """Set where the documents come already split, with the validation split last."""
 
@@ -36,6 +36,7 @@ class Job:
         return ["train", "val"] if has_val else ["train"]
 
     def frames(self, unit: Any, threads: int) -> Iterator[Framed]:
+        assert self.encode is not None
         return framed(self.encode(unit, threads), self.layout, self.options.eot_id)
 
     def runs(self, piece: Piece, marks_before: int) -> Iterator[tuple[str, int, Piece]]:

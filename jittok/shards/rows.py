@@ -1,7 +1,7 @@
 """Cut a stream of ids into the rows of the `contexts` layout."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -15,17 +15,25 @@ from jittok.tokenizer import Tokenizer
 
 _BATCH_TOKENS = 1 << 20
 
+_continuing: WeakKeyDictionary[Tokenizer, NDArray[np.uint8]] = WeakKeyDictionary()
+
 
 def row_rule(tok: Tokenizer, options: Options) -> RowRule | None:
     if options.context is None or options.stride is None:
         return None
-    continues = np.zeros(tok.vocab_size, np.uint8)
-    for token_id in range(tok.vocab_size):
-        with suppress(UnknownIdError):
-            continues[token_id] = b"\x80" <= tok.token_bytes(token_id) < b"\xc0"
+    if tok not in _continuing:
+        _continuing[tok] = np.array([_continues(tok, each) for each in range(tok.vocab_size)], np.uint8)
+    continues = _continuing[tok].copy()
     continues[options.eot_id : options.eot_id + 1] = 0
     boundary_id = -1 if options.boundary_id is None else options.boundary_id
     return RowRule(continues, options.context, options.stride, boundary_id)
+
+
+def _continues(tok: Tokenizer, token_id: int) -> bool:
+    try:
+        return b"\x80" <= tok.token_bytes(token_id) < b"\xc0"
+    except UnknownIdError:
+        return False
 
 
 class RowCutter:

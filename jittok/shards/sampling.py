@@ -15,7 +15,7 @@ def draws(seed: int, start: int, stop: int) -> NDArray[np.float64]:
     state = np.arange(start + 1, stop + 1, dtype=np.uint64) * _GAMMA + np.uint64(seed)
     state = (state ^ state >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ state >> 27) * np.uint64(0x94D049BB133111EB)
-    return ((state ^ state >> 31) >> 11) * 2.0**-53
+    return np.asarray(((state ^ state >> 31) >> 11) * 2.0**-53)
 
 
 def shuffled_order(seed: int, count: int) -> list[int]:
