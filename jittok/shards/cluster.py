@@ -49,7 +49,7 @@ def run_on_cluster(
     futures: list[Any] = []
 
     def submit(task: Callable[..., Any], *arguments: Any) -> Any:
-        futures.append(client.submit(task, *arguments, pure=False, retries=_RETRIES))
+        futures.append(client.submit(task, *arguments, pure=False, retries=_RETRIES, priority=-len(futures)))
         return futures[-1]
 
     def share(value: object) -> Any:

@@ -70,8 +70,10 @@ def _encoded_ahead(job: Job, units: Sequence[Any], threads: int) -> Generator[_F
     last_round = len(units) % threads
 
     def start(number: int) -> _Frames:
+        if units[number].size > _LARGE_UNIT_BYTES:  # It waits for its turn, and holds nothing until then.
+            return _continued([], job.frames(units[number], threads))
         share = -(-threads // last_round) if number >= len(units) - last_round else 1
-        frames = job.frames(units[number], threads if units[number].size > _LARGE_UNIT_BYTES else share)
+        frames = job.frames(units[number], share)
         ready, size = [], 0
         for frame in frames:
             ready.append(frame)

@@ -96,7 +96,7 @@ def test_a_worker_killed_in_the_middle_of_a_task(step, client, gpt2, corpus, tmp
         original = getattr(cluster, step)
 
         def die_once(*arguments):
-            if any(out.glob(".jittok-work/*/1.json" if step == "stage" else "*.bin")):
+            if any(out.glob(".jittok-work/*/*.json" if step == "stage" else "*.bin")):
                 try:
                     fuse.unlink()
                     os.kill(os.getpid(), signal.SIGKILL)

@@ -131,6 +131,8 @@ def test_bytes_depend_on_neither_threads_nor_units_nor_file_format(
     monkeypatch.setattr("jittok.corpus.units.UNIT_BYTES", 1 << 30)
     monkeypatch.setattr("jittok.shards.local._AHEAD_BYTES", 100)
     assert written("whole") == first
+    monkeypatch.setattr("jittok.shards.local._LARGE_UNIT_BYTES", 100)
+    assert written("large") == first
 
 
 @pytest.mark.parametrize("layout", FORMATS[:3])
