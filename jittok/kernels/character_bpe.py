@@ -19,7 +19,8 @@ from jittok.kernels.block import (
 )
 from jittok.kernels.hashing import hash_bytes
 from jittok.kernels.jit import I32, I64, U8, U32, helper, kernel
-from jittok.kernels.merge import GONE, Runs
+from jittok.kernels.merge import Runs
+from jittok.kernels.pair_table import GONE
 from jittok.kernels.token_table import TokenTable, find_token
 from jittok.kernels.trie import Trie, longest_match
 from jittok.kernels.unknown import has_byte_tokens, put_byte_tokens

@@ -9,7 +9,7 @@ A pair's *priority* is its rank followed by its place among 64, so one vector mi
 from typing import NamedTuple
 
 from jittok.kernels.block import DONE, Tokens
-from jittok.kernels.jit import I64, U32, helper, kernel, outlined_helper
+from jittok.kernels.jit import I64, U32, helper, kernel
 from jittok.kernels.jit.primitives import (
     leading_zeros,
     minimum_of_64,
@@ -19,8 +19,10 @@ from jittok.kernels.jit.primitives import (
     trailing_zeros,
     without_lowest,
 )
+from jittok.kernels.merge_tree import Tree, merge_long
 from jittok.kernels.pair_table import (
-    NO_MERGE,
+    GONE,
+    NO_PRIORITY,
     PairTable,
     bucket_of,
     merge_in,
@@ -30,12 +32,9 @@ from jittok.kernels.pair_table import (
     slot_of,
 )
 
-GONE = 0xFFFFFFFF
 LANE_IDS = 64
 LANES = 32
 REQUEST_WORDS = 3
-NO_PRIORITY = NO_MERGE << 6
-"""This and anything above it is the priority of a pair that does not merge."""
 
 
 class Runs(NamedTuple):
@@ -62,16 +61,6 @@ class Lanes(NamedTuple):
     """Look-ups to do: the cell of `priorities` that asks, the pair, and its slot."""
 
 
-class Tree(NamedTuple):
-    """A long run. Each level of `priorities` holds the minimum of every 64 in the level below."""
-
-    priorities: U32
-    level_starts: I64
-    merges: U32
-    widths: U32
-    """At the first and the last place of each token, the number of places that it covers."""
-
-
 @kernel
 def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32) -> int:
     run = busy = asked = 0
@@ -80,7 +69,7 @@ def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32)
             start, length = runs.starts[run], runs.ends[run] - runs.starts[run]
             run += 1
             if length > LANE_IDS:
-                _merge_long(table, tree, ids, start, length)
+                merge_long(table, tree, ids, start, length)
             else:
                 asked = _open_lane(table, lanes, ids, lanes.order[busy], start, length, asked)
                 busy += 1
@@ -164,71 +153,3 @@ def _merge_best(table: PairTable, lanes: Lanes, ids: U32, lane: int, asked: int)
     asked += REQUEST_WORDS * (place != 0)
     _ask(table, lanes.requests, asked, cells + place, merged, ids[start + (following & LANE_IDS - 1)])
     return asked + REQUEST_WORDS * (following != LANE_IDS)
-
-
-@outlined_helper
-def _merge_long(table: PairTable, tree: Tree, ids: U32, start: int, length: int) -> None:
-    """O(n log n), where the logarithm is to base 64."""
-    for place in range(length):
-        tree.widths[place] = 1
-        _rate(table, tree, ids, start, length, place, place + 1)
-    top = _build_levels(tree, length)
-    while True:
-        best = minimum_of_64(tree.priorities, tree.level_starts[top])
-        if best >= NO_PRIORITY:
-            return
-        place = best & 63
-        for level in range(top - 1, -1, -1):
-            place = 64 * place + tree.merges[tree.level_starts[level + 1] + place]
-        right = place + tree.widths[place]
-        following = right + tree.widths[right]
-        previous = place - tree.widths[place - 1] if place else 0
-
-        ids[start + place], ids[start + right] = merged_by(table, tree.merges[place]), GONE
-        tree.widths[place] = tree.widths[following - 1] = following - place
-        tree.priorities[right] = NO_PRIORITY
-        _rate(table, tree, ids, start, length, place, following)
-        if place:
-            _rate(table, tree, ids, start, length, previous, place)
-        for level in range(top):
-            previous, place, right = previous >> 6, place >> 6, right >> 6
-            _lift(tree, level, place)
-            if previous != place:
-                _lift(tree, level, previous)
-            if right != place:
-                _lift(tree, level, right)
-
-
-@helper
-def _rate(table: PairTable, tree: Tree, ids: U32, start: int, length: int, left: int, right: int) -> None:
-    merge = NO_MERGE
-    if right < length:
-        pair = pair_of(ids[start + left], ids[start + right])
-        merge = merge_in(table, slot_of(table, pair), pair)
-    tree.priorities[left] = rank_of(table, merge) << 6 | left & 63
-    tree.merges[left] = merge
-
-
-@helper
-def _lift(tree: Tree, level: int, group: int) -> None:
-    """Pass a group's minimum up. Above the lowest level, `merges` says which of the group it was."""
-    best = minimum_of_64(tree.priorities, tree.level_starts[level] + 64 * group)
-    cell = tree.level_starts[level + 1] + group
-    tree.priorities[cell] = best & -64 | group & 63
-    tree.merges[cell] = best & 63
-
-
-@helper
-def _build_levels(tree: Tree, count: int) -> int:
-    """Fill the levels above the lowest, and return the index of the top one."""
-    level = tree.level_starts[0] = 0
-    while True:
-        groups = count + 63 >> 6
-        tree.level_starts[level + 1] = end = tree.level_starts[level] + 64 * groups
-        for cell in range(tree.level_starts[level] + count, end):
-            tree.priorities[cell] = NO_PRIORITY
-        if groups == 1:
-            return level
-        for group in range(groups):
-            _lift(tree, level, group)
-        level, count = level + 1, groups

@@ -14,6 +14,10 @@ from jittok.kernels.jit.primitives import choose, high_product
 ID_BITS = 21
 MERGE_BITS = 22
 NO_MERGE = (1 << MERGE_BITS) - 1
+GONE = 0xFFFFFFFF
+"""What stands in the place of a merge's right half."""
+NO_PRIORITY = NO_MERGE << 6
+"""This and anything above it is the priority of a pair that does not merge."""
 EMPTY = -1
 _PILOTS = 1 << 16
 

@@ -13,8 +13,8 @@ import numpy as np
 from jittok.kernels.block import PADDING
 from jittok.kernels.byte_bpe import ByteTables
 from jittok.kernels.jit import I32, I64, U8
-from jittok.kernels.merge import GONE, Runs
-from jittok.kernels.pair_table import PairTable
+from jittok.kernels.merge import Runs
+from jittok.kernels.pair_table import GONE, PairTable
 from jittok.kernels.token_table import HEADER_BYTES, TokenTable, insert_tokens
 from jittok.spec.byte_alphabet import unspell
 from jittok.spec.models import Bpe

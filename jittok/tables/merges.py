@@ -7,7 +7,8 @@ import numpy as np
 from jittok.errors import UnsupportedError
 from jittok.kernels.block import PADDING
 from jittok.kernels.jit import I64, U32
-from jittok.kernels.merge import LANE_IDS, LANES, REQUEST_WORDS, Lanes, Runs, Tree, merge_runs
+from jittok.kernels.merge import LANE_IDS, LANES, REQUEST_WORDS, Lanes, Runs, merge_runs
+from jittok.kernels.merge_tree import Tree
 from jittok.kernels.pair_table import EMPTY, ID_BITS, NO_MERGE, PairTable, insert_pairs
 
 _SLOTS_PER_PAIR = 1.6
@@ -86,5 +87,6 @@ def bind_merge(table: PairTable, runs: Runs, ids: U32, longest_run: int) -> Call
         level_starts=np.empty(8, np.int64),
         merges=np.empty(cells, np.uint32),
         widths=np.empty(longest_run, np.uint32),
+        symbols=np.empty(longest_run, np.uint32),
     )
     return merge_runs.bind(table, runs, lanes, tree, ids)

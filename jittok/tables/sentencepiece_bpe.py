@@ -11,8 +11,8 @@ from jittok.errors import UnsupportedError
 from jittok.kernels.block import PADDING
 from jittok.kernels.character_bpe import CharacterTables, Expansions
 from jittok.kernels.jit import F32, I32, I64
-from jittok.kernels.merge import GONE, Runs
-from jittok.kernels.pair_table import PairTable
+from jittok.kernels.merge import Runs
+from jittok.kernels.pair_table import GONE, PairTable
 from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, USER_DEFINED, SentencePiece
 from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
 from jittok.tables.arrays import positions

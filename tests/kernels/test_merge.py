@@ -61,6 +61,20 @@ def test_runs_at_the_sizes_where_the_tree_gains_a_level(tmp_path):
         assert tok.encode(piece) == expected.encode(piece)
 
 
+def test_a_long_run_whose_first_token_depends_on_its_far_end(tmp_path):
+    """Ranks fall from left to right, so the tokens pair up from the right, and no window can settle them."""
+    letters = [chr(0x4E00 + index) for index in range(3000)]
+    halves = sorted({letter.encode()[:2] for letter in letters})
+    pairs = [(left + right).encode() for left, right in itertools.pairwise(letters)]
+    tok, expected = load_both_from_ranks(
+        byte_ranks(*halves, *map(str.encode, letters), *pairs[::-1]), tmp_path
+    )
+    for length in (2999, 3000):
+        # A character outside the chain makes the run longer than a window, whichever ids it starts from.
+        piece = "\U00010000" * 500 + "".join(letters[:length])
+        assert tok.encode(piece) == expected.encode(piece)
+
+
 @pytest.mark.parametrize("first_rank", [256, 1 << 20])
 @pytest.mark.parametrize("share", [0, 0.01, 0.5, 1])
 def test_the_pair_table_holds_its_pairs_and_no_others(tmp_path, share, first_rank):

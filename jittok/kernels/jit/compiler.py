@@ -18,7 +18,7 @@ from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, signature
 
-from jittok.kernels.jit import frames, lowering, machine_code
+from jittok.kernels.jit import frames, lowering, machine_code, vector_lowering
 from jittok.kernels.jit.arrays import WORD, Access, FlatArray, from_address
 from jittok.kernels.jit.calls import OUT_OF_BOUNDS, Compiled
 
@@ -69,7 +69,8 @@ def function_type(callee: Compiled) -> Any:
                 Access(context, builder, kind, value) if isinstance(kind, FlatArray) else value
                 for kind, value in zip(call.args, values, strict=True)
             ]
-            return getattr(lowering, name)(builder, *operands) or context.get_dummy_value()
+            emit = getattr(vector_lowering, name, None) or getattr(lowering, name)
+            return emit(builder, *operands) or context.get_dummy_value()
         context.add_linking_libs([lowered.library])
         return context.call_internal(builder, lowered.fndesc, call, values)
 

@@ -1,6 +1,6 @@
 """What kernels need and Python cannot say: wide loads, vector compares, bit tricks and raw addresses.
 
-These are declarations. `lowering` has the instructions, in portable LLVM.
+These are declarations. `lowering` and `vector_lowering` have the instructions, in portable LLVM.
 Indices and counts are in elements of the array that they follow.
 """
 

@@ -1,0 +1,158 @@
+"""The LLVM instructions of the vector functions in `primitives`, in the manner of `lowering`.
+
+They use LLVM's own vector types, so they compile for any processor, whatever the width of its registers.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from llvmlite import ir
+
+from jittok.kernels.jit.arrays import WORD, Access
+from jittok.kernels.jit.lowering import BIT, BYTE, INT, SHORT, call
+from jittok.kernels.jit.machine_code import processor
+from jittok.kernels.jit.primitives import KEY_FACTORS
+
+
+def _load_vector(builder: Any, array: Access, index: Any, lanes: int) -> Any:
+    return builder.load(array.pointer(index, lanes, ir.VectorType(array.element, lanes)), align=1)
+
+
+def _splat(builder: Any, word: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), builder.trunc(word, vector.element), INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT, vector.count)(None))
+
+
+def _pack(builder: Any, lanes: Any, chosen: Any) -> Any:
+    name = "llvm.experimental.vector.compress.v64i8"
+    return call(builder, name, lanes.type, lanes, chosen, lanes)
+
+
+def _shuffle(builder: Any, left: Any, right: Any, places: Iterable[int]) -> Any:
+    places = list(places)
+    return builder.shuffle_vector(left, right, ir.VectorType(INT, len(places))(places))
+
+
+def _join(builder: Any, left: Any, right: Any) -> Any:
+    return _shuffle(builder, left, right, range(2 * left.type.count))
+
+
+def bytes_between(builder: Any, array: Access, index: Any, low: Any, high: Any) -> Any:
+    lanes = _load_vector(builder, array, index, 64)
+    above_low = builder.sub(lanes, _splat(builder, low, lanes.type))
+    width = _splat(builder, builder.sub(high, low), lanes.type)
+    return builder.bitcast(builder.icmp_unsigned("<=", above_low, width), WORD)
+
+
+def differing_bytes(builder: Any, array: Access, index: Any, other: Access, other_index: Any) -> Any:
+    lanes, other_lanes = (
+        _load_vector(builder, array, index, 64),
+        _load_vector(builder, other, other_index, 64),
+    )
+    return builder.bitcast(builder.icmp_unsigned("!=", lanes, other_lanes), WORD)
+
+
+def narrow_32(builder: Any, target: Access, at: Any, units: Access, start: Any) -> Any:
+    lanes = _load_vector(builder, units, start, 32)
+    narrow = ir.VectorType(BYTE, 32)
+    builder.store(builder.trunc(lanes, narrow), target.pointer(at, 32, narrow), align=1)
+    wide = builder.icmp_unsigned(">", lanes, _splat(builder, WORD(0x7F), lanes.type))
+    return builder.zext(builder.bitcast(wide, INT), WORD)
+
+
+def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> Any:
+    lanes = _load_vector(builder, array, index, 64)
+    on_left = on_right = zeros = lanes.type(None)
+    for row in range(8):
+        fields = [builder.load(ranges.pointer(WORD(4 * row + field), 1)) for field in range(4)]
+        splats = (_splat(builder, field, ir.VectorType(INT, 16)) for field in fields)
+        low, width, left_bits, right_bits = (builder.bitcast(splat, lanes.type) for splat in splats)
+        within = builder.icmp_unsigned("<=", builder.sub(lanes, low), width)
+        on_left = builder.select(within, left_bits, on_left)
+        on_right = builder.select(within, right_bits, on_right)
+    before = _shuffle(builder, zeros, on_left, range(63, 127))
+    return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(before, on_right), zeros), WORD)
+
+
+def can_pack_bytes(builder: Any) -> Any:
+    return BIT("+avx512vbmi2" in processor()[1].split(","))
+
+
+def pack_positions(builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:
+    places = ir.VectorType(BYTE, 64)(list(range(64)))
+    packed = _pack(builder, places, builder.bitcast(mask, ir.VectorType(BIT, 64)))
+    entries = ir.VectorType(INT, 32)
+    first = builder.zext(_shuffle(builder, packed, packed, range(32)), entries)
+    builder.store(
+        builder.add(first, _splat(builder, base, entries)), target.pointer(at, 32, entries), align=1
+    )
+
+
+def pack_utf8(builder: Any, target: Access, at: Any, units: Access, start: Any) -> Any:
+    wide, octets = ir.VectorType(INT, 16), ir.VectorType(BYTE, 64)
+    encoded = points = builder.zext(_load_vector(builder, units, start, 16), wide)
+    forms = ((0x80, 2, 0x80C0), (0x800, 3, 0x8080E0), (0x10000, 4, 0x808080F0))
+    for lowest, length, marks in forms[: units.element_bytes]:
+        form = wide(marks)
+        for place in range(length):
+            digit = builder.and_(builder.lshr(points, wide(6 * (length - 1 - place))), wide(0x3F))
+            form = builder.or_(form, builder.shl(digit, wide(8 * place)))
+        encoded = builder.select(builder.icmp_unsigned(">=", points, wide(lowest)), form, encoded)
+    # A lane's first byte is always used, and the others if their top bit is set.
+    used = builder.icmp_signed("<", builder.bitcast(builder.or_(encoded, wide(0x80)), octets), octets(None))
+    builder.store(
+        _pack(builder, builder.bitcast(encoded, octets), used), target.pointer(at, 64, octets), align=1
+    )
+    surrogates = builder.icmp_unsigned("<", builder.sub(points, wide(0xD800)), wide(0x800))
+    has_none = builder.icmp_unsigned("==", builder.bitcast(surrogates, SHORT), SHORT(0))
+    return builder.select(has_none, builder.ctpop(builder.bitcast(used, WORD)), WORD(0))
+
+
+def hash_four(
+    builder: Any, keys: Access, at: Any, data: Access, starts: Access, ends: Access, first: Any, shift: Any
+) -> None:
+    octets, words = ir.VectorType(BYTE, 64), ir.VectorType(WORD, 8)
+    places = (builder.load(starts.pointer(builder.add(first, WORD(index)), 1)) for index in range(4))
+    one, two, three, four = (_load_vector(builder, data, builder.zext(place, WORD), 16) for place in places)
+    texts = _join(builder, _join(builder, one, two), _join(builder, three, four))
+
+    lengths = builder.sub(_load_vector(builder, ends, first, 4), _load_vector(builder, starts, first, 4))
+    lengths = call(builder, "llvm.umin.v4i32", lengths.type, lengths, lengths.type(16))
+    lengths = builder.bitcast(lengths, ir.VectorType(BYTE, 16))
+    lengths = _shuffle(builder, lengths, lengths, (4 * (byte // 16) for byte in range(64)))
+    within = builder.icmp_unsigned("<", octets(list(range(16)) * 4), lengths)
+    key_words = builder.bitcast(builder.select(within, builder.not_(texts), octets(None)), words)
+
+    products = builder.mul(key_words, words(list(KEY_FACTORS) * 4))
+    hashes = builder.add(products, _shuffle(builder, products, products, (word ^ 1 for word in range(8))))
+    buckets = builder.and_(builder.lshr(hashes, _splat(builder, shift, words)), words(-16))
+    builder.store(key_words, keys.pointer(at, 8, words), align=1)
+    builder.store(buckets, keys.pointer(builder.add(at, WORD(8)), 8, words), align=1)
+
+
+def probe_four(builder: Any, target: Access, at: Any, entries: Access, keys: Access, first: Any) -> Any:
+    words, lanes = ir.VectorType(WORD, 8), ir.VectorType(INT, 16)
+    places = (builder.load(keys.pointer(builder.add(first, WORD(word)), 1)) for word in range(8, 16, 2))
+    buckets = [builder.bitcast(_load_vector(builder, entries, place, 16), words) for place in places]
+    wanted = _load_vector(builder, keys, first, 8)
+    values = builder.bitcast(lanes([-2, -1, -1, -1] * 4), words)
+    for entry in (4, 0):
+        halves = [*range(entry, entry + 4), *range(8 + entry, 8 + entry + 4)]
+        front, back = _shuffle(builder, *buckets[:2], halves), _shuffle(builder, *buckets[2:], halves)
+        difference = builder.xor(wanted, _shuffle(builder, front, back, (0, 1, 4, 5, 8, 9, 12, 13)))
+        swapped = _shuffle(builder, difference, difference, (word ^ 1 for word in range(8)))
+        is_held = builder.icmp_unsigned("==", builder.or_(difference, swapped), words(None))
+        values = builder.select(is_held, _shuffle(builder, front, back, (2, 3, 6, 7, 10, 11, 14, 15)), values)
+
+    values = builder.bitcast(values, lanes)
+    kept = builder.icmp_signed(">=", values, lanes(None))
+    packed = call(builder, "llvm.experimental.vector.compress.v16i32", lanes, values, kept, values)
+    builder.store(packed, target.pointer(at, 16, lanes), align=1)
+    absent = builder.icmp_signed("<", values, lanes([-1, *[-(1 << 31)] * 3] * 4))
+    kept, absent = (builder.zext(builder.bitcast(mask, SHORT), WORD) for mask in (kept, absent))
+    return builder.or_(kept, builder.shl(absent, WORD(16)))
+
+
+def minimum_of_64(builder: Any, array: Access, index: Any) -> Any:
+    lanes = _load_vector(builder, array, index, 64)
+    return builder.zext(call(builder, "llvm.vector.reduce.umin.v64i32", INT, lanes), WORD)
