@@ -66,10 +66,11 @@ def test_random_patterns_split_as_in_tiktoken(behind):
         assert pieces_of(splitter(as_tiktoken(source)), texts) == tiktoken_pieces(source, texts), source
 
 
-def test_cuts_are_sound_for_random_patterns():
+@pytest.mark.parametrize("before_word", [False, True])
+def test_cuts_are_sound_for_random_patterns(before_word):
     rng = random.Random(3)
     for split in random_splits(rng, "oniguruma", 200):
-        check_cuts(splitter(split), random_texts(rng, SMALL, 150, longest=7))
+        check_cuts(splitter(split), random_texts(rng, SMALL, 150, longest=7), before_word)
 
 
 @pytest.mark.parametrize("name", KNOWN)

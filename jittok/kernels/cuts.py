@@ -30,6 +30,9 @@ class CutTable(NamedTuple):
     """For each code point, the bit of its group, or 0."""
     ascii_ranges: U32
     """The cuts between ASCII words, as `allowed_pairs` takes them."""
+    cuts_indentation: bool
+    """Whether it is safe to cut between two spaces that printable ASCII follows. Without this, each word of
+    source code would be cached once for every depth that it is indented to."""
 
 
 @helper
@@ -94,6 +97,10 @@ def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
     count = min(size, 1)
     for base in range(0, size - 1, 63):  # A step judges the 63 places between its 64 bytes.
         cuts = allowed_pairs(data, base, table.ascii_ranges)
+        if table.cuts_indentation:
+            spaces = bytes_between(data, base, 0x20, 0x20)
+            cuts |= spaces << 1 & spaces & bytes_between(data, base + 1, 0x21, 0x7E)
+
         wide = bytes_between(data, base, 0x80, 0xFF)
         if wide:  # The last step always comes here, since a block ends with a marker.
             in_use = shift_right(-1, max(base + 64 - size, 0)) & -2

@@ -6,6 +6,7 @@ forward states agree after its first character.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +28,13 @@ Pair = tuple[int, int]
 _DIVERGED = (-1, -1)
 
 
-def cut_verdicts(automata: Automata, moves: list[list[Move]]) -> NDArray[np.uint8]:
-    """The verdict for each class on the left (rows) and on the right (columns) of a cut."""
+def cut_verdicts(
+    automata: Automata, moves: list[list[Move]], followers: Collection[int] | None = None
+) -> NDArray[np.uint8]:
+    """The verdict for each class on the left (rows) and on the right (columns) of a cut.
+
+    `followers` are the classes that can come after the character on the right, where that is known.
+    """
     backward, size = automata.backward, automata.alphabet.size
     at_cut = [list(zip(row, backward[END], strict=True)) for row in backward]
     states_after = _states_after({pair for row in at_cut[1:] for pair in row}, backward, moves)
@@ -47,7 +53,8 @@ def cut_verdicts(automata: Automata, moves: list[list[Move]]) -> NDArray[np.uint
     by_outlook = np.zeros((len(backward), size), np.uint8)
     for outlook in range(1, len(backward)):
         by_outlook[outlook] = [min(verdict(s, outlook) for s in states_after[p]) for p in at_cut[outlook]]
-    return np.array([by_outlook[list(set(column))].min(axis=0) for column in zip(*backward, strict=True)]).T
+    rows = backward if followers is None else [backward[row[kind]] for row in backward for kind in followers]
+    return np.array([by_outlook[list(set(column))].min(axis=0) for column in zip(*rows, strict=True)]).T
 
 
 def _states_after(

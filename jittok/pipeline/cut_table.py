@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from jittok.kernels.cuts import LAST_CODE_POINT, CutTable
 from jittok.kernels.jit import I32, U8, U32
+from jittok.pipeline.normalizing.forms import NormalForm
 from jittok.pipeline.stage import Cuts, Stage
 
 LETTER, DIGIT, SPACE, NEWLINE, APOSTROPHE, PUNCTUATION, WIDE_PUNCTUATION = range(7)
@@ -50,7 +51,8 @@ def cut_table(stages: Sequence[Stage]) -> CutTable:
             lefts = lefts[_are_safe(stages, lefts.astype(np.int32), some_rights).all(axis=1)]
         precedes[lefts] |= 1 << group
 
-    return CutTable(precedes, groups, _ascii_ranges(precedes))
+    cuts_indentation = bool(_are_safe(stages, members[SPACE], members[SPACE], before_word=True).all())
+    return CutTable(precedes, groups, _ascii_ranges(precedes), cuts_indentation)
 
 
 def finds_words(table: CutTable) -> bool:
@@ -82,11 +84,15 @@ def _code_points(characters: str) -> I32:
     return np.array([ord(character) for character in characters], np.int32)
 
 
-def _are_safe(stages: Sequence[Stage], lefts: I32, rights: I32) -> NDArray[np.bool_]:
+def _are_safe(
+    stages: Sequence[Stage], lefts: I32, rights: I32, before_word: bool = False
+) -> NDArray[np.bool_]:
     """A row for each left character, and a column for each right one."""
     left, right = np.repeat(lefts, len(rights)), np.tile(rights, len(lefts))
     cuts = Cuts(left, right, undecided=np.ones(len(left), np.bool_), safe=np.zeros(len(left), np.bool_))
     for stage in stages:
         if cuts.undecided.any():
-            cuts = stage.judge(cuts)
+            cuts = stage.judge(cuts._replace(before_word=before_word))
+        # A normal form never turns printable ASCII into whitespace. Any other stage might, or remove it.
+        before_word &= isinstance(stage, NormalForm)
     return cuts.verdicts().reshape(len(lefts), len(rights))

@@ -83,8 +83,9 @@ class _AutomataSplitter:
 
     def judge(self, cuts: Cuts) -> Cuts:
         classes = self._tables.classes
-        pairs = classes.take(cuts.left).astype(np.uint16) * len(self._verdicts) + classes.take(cuts.right)
-        verdicts = self._verdicts.ravel().take(pairs)
+        table = self._verdicts_before_word if cuts.before_word else self._verdicts
+        pairs = classes.take(cuts.left).astype(np.uint16) * len(table) + classes.take(cuts.right)
+        verdicts = table.ravel().take(pairs)
         if not self._splits:
             return cuts.keeping((verdicts == BOUNDARY) & (not self._automata.matches_empty))
         safe = cuts.safe | cuts.undecided & (verdicts == BOUNDARY)
@@ -93,6 +94,12 @@ class _AutomataSplitter:
     @cached_property
     def _verdicts(self) -> NDArray[np.uint8]:
         return np.ascontiguousarray(cut_verdicts(self._automata, self._moves))
+
+    @cached_property
+    def _verdicts_before_word(self) -> NDArray[np.uint8]:
+        spaces = np.concatenate([np.arange(*bounds) for bounds in ranges("White_Space")])
+        followers = np.flatnonzero(np.bincount(np.delete(self._tables.classes, spaces))).tolist()
+        return np.ascontiguousarray(cut_verdicts(self._automata, self._moves, followers))
 
 
 class WholeSegments:

@@ -36,6 +36,8 @@ class Cuts(NamedTuple):
     candidates: NDArray[np.intp] | None = None
     """Which of the cuts first asked about each one is, once a stage has made several of one because it may
     write any of several characters there. That cut is safe if all of them are."""
+    before_word: bool = False
+    """The character on the right is followed, in its segment, by one that is not whitespace."""
 
     def keeping(self, harmless: NDArray[np.bool_]) -> "Cuts":
         """Give up the undecided cuts that are not `harmless`."""

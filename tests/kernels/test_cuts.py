@@ -1,6 +1,7 @@
 """Cutting blocks into words and texts into parts, against the table of safe cuts read pair by pair."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -43,8 +44,10 @@ def test_words_are_cut_only_where_it_is_safe_and_wherever_it_matters(table, seed
     for row, text in enumerate(random_texts(ITEMS, seed + 1, longest=60, seed=seed)):
         required.add(len(data))
         data += bytes([TEXT_START] * (row % 2)) + text[:1].encode()
-        for left, right in itertools.pairwise(text):
-            if is_safe(table, left, right):
+        for place, (left, right) in enumerate(itertools.pairwise(text)):
+            if re.match("  [!-~]", text[place:]):
+                required.add(len(data))
+            elif is_safe(table, left, right):
                 (required if left.isalpha() and right in " ," else allowed).add(len(data))
             data += right.encode()
         required.add(len(data))

@@ -139,14 +139,20 @@ def random_splits(rng, dialect, count, behind=False):
         yield Split(pattern, rng.choice(BEHAVIORS), rng.random() < 0.5)
 
 
-def judged(stage, pairs):
+def judged(stage, pairs, before_word=False):
     left, right = (np.array([ord(pair[side]) for pair in pairs], np.int32) for side in (0, 1))
-    return stage.judge(Cuts(left, right, np.ones(len(pairs), bool), np.zeros(len(pairs), bool)))
+    return stage.judge(
+        Cuts(left, right, np.ones(len(pairs), bool), np.zeros(len(pairs), bool))._replace(
+            before_word=before_word
+        )
+    )
 
 
-def check_cuts(stage, texts):
+def check_cuts(stage, texts, before_word=False):
     halves = [(text[:at], text[at:]) for text in texts for at in range(1, len(text))]
-    cuts = judged(stage, [(left[-1], right[0]) for left, right in halves])
+    if before_word:
+        halves = [(left, right) for left, right in halves if right[1:2].strip()]
+    cuts = judged(stage, [(left[-1], right[0]) for left, right in halves], before_word)
     assert not (cuts.safe & cuts.undecided).any()
     chosen = np.flatnonzero(cuts.safe | cuts.undecided)
     spans = iter(spans_of(stage, [text for i in chosen for text in ("".join(halves[i]), *halves[i])]))
