@@ -74,8 +74,8 @@ def _ascii_ranges(precedes: U8) -> U32:
     if followers[LETTER] >> SPACE & 1:  # A space by itself would double the number of words to look up.
         followers[SPACE] = 0
     rows = [
-        (ord(first), ord(last) - ord(first), followers[group], 1 << group)
-        for (first, last), group in _ASCII_RANGES
+        (ord(ends[0]), ord(ends[1]) - ord(ends[0]), followers[group], 1 << group)
+        for ends, group in _ASCII_RANGES
     ]
     return np.array(rows, np.uint8).repeat(4).view(np.uint32)
 

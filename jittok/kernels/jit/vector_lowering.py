@@ -138,7 +138,7 @@ def probe_four(builder: Any, target: Access, at: Any, entries: Access, keys: Acc
     values = builder.bitcast(lanes([-2, -1, -1, -1] * 4), words)
     for entry in (4, 0):
         halves = [*range(entry, entry + 4), *range(8 + entry, 8 + entry + 4)]
-        front, back = _shuffle(builder, *buckets[:2], halves), _shuffle(builder, *buckets[2:], halves)
+        front, back = (_shuffle(builder, buckets[key], buckets[key + 1], halves) for key in (0, 2))
         difference = builder.xor(wanted, _shuffle(builder, front, back, (0, 1, 4, 5, 8, 9, 12, 13)))
         swapped = _shuffle(builder, difference, difference, (word ^ 1 for word in range(8)))
         is_held = builder.icmp_unsigned("==", builder.or_(difference, swapped), words(None))
