@@ -5,6 +5,7 @@ import os
 import re
 import stat
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
@@ -46,13 +47,14 @@ def list_files(paths: Paths, exclude: Paths = ()) -> list[InputFile]:
     """Paths keep their order, and the files of each are sorted. Folders in `exclude` are not entered."""
     left_out = [_canonical(os.fsdecode(folder)) for folder in _each(exclude)]
     files = []
+    hidden: list[str] = []
     for path in _each(paths):
         name = os.fsdecode(path)
         if path == STANDARD_INPUT:
             files.append(InputFile(STANDARD_INPUT, 0, ""))
             continue
         with naming_failures(name):
-            found = sorted(_remote(name, left_out) if _URL.match(name) else _local(name, left_out))
+            found = sorted((_remote if _URL.match(name) else _local)(name, left_out, hidden))
         if not found and left_out and _canonical(name).startswith(tuple(left_out)):
             raise InvalidValueError(
                 f"{name} lies in the output folder. Choose another folder for the output."
@@ -60,6 +62,9 @@ def list_files(paths: Paths, exclude: Paths = ()) -> list[InputFile]:
         if not found:
             raise MissingFileError(f"No file was found at {name!r}. Give a file, a folder, a glob or a URL.")
         files += found
+    if hidden:
+        more = f" and {len(hidden) - 1:,} more" if len(hidden) > 1 else ""
+        warnings.warn(f"Hidden, and so left out: {min(hidden)!r}{more}. Name one to read it.", stacklevel=2)
     return files
 
 
@@ -119,7 +124,7 @@ def _canonical(folder: str) -> str:
     return os.path.realpath(os.path.expanduser(folder)).rstrip(os.sep) + os.sep
 
 
-def _local(name: str, left_out: list[str]) -> Iterator[InputFile]:
+def _local(name: str, left_out: list[str], hidden: list[str]) -> Iterator[InputFile]:
     name = name if os.path.lexists(name) else os.path.expanduser(name)
     is_literal = os.path.lexists(name)
     matches = [name] if is_literal else glob.glob(name, recursive=True)  # noqa: PTH207
@@ -129,7 +134,7 @@ def _local(name: str, left_out: list[str]) -> Iterator[InputFile]:
         path = os.path.realpath(match) if ".." in match else os.path.abspath(match)  # noqa: PTH100
         status = os.stat(path)  # noqa: PTH116
         if stat.S_ISDIR(status.st_mode):
-            found: Iterable[InputFile] = _walk(path, left_out, ())
+            found: Iterable[InputFile] = _walk(path, left_out, hidden, ())
         elif is_literal or not (left_out and os.path.realpath(path).startswith(tuple(left_out))):
             found = [_described(path, status)]
         else:
@@ -140,16 +145,21 @@ def _local(name: str, left_out: list[str]) -> Iterator[InputFile]:
                 yield file
 
 
-def _walk(folder: str, left_out: list[str], ancestors: tuple[str, ...]) -> Iterator[InputFile]:
+def _walk(
+    folder: str, left_out: list[str], hidden: list[str], ancestors: tuple[str, ...]
+) -> Iterator[InputFile]:
     real = os.path.realpath(folder) + os.sep
     if real in ancestors or real.startswith(tuple(left_out)):  # An ancestor's files are listed already.
         return
     with os.scandir(folder) as scan:
         entries = list(scan)
     for entry in entries:
+        if entry.name.startswith("."):  # Such as .git and .DS_Store, which nobody means as documents.
+            hidden.append(entry.path)
+            continue
         status = entry.stat()
         if stat.S_ISDIR(status.st_mode):
-            yield from _walk(entry.path, left_out, (*ancestors, real))
+            yield from _walk(entry.path, left_out, hidden, (*ancestors, real))
         elif stat.S_ISREG(status.st_mode):
             yield _described(entry.path, status)
         else:
@@ -160,7 +170,7 @@ def _described(path: str, status: os.stat_result) -> InputFile:
     return InputFile(path, status.st_size if stat.S_ISREG(status.st_mode) else 0, str(status.st_mtime_ns))
 
 
-def _remote(url: str, left_out: list[str]) -> Iterator[InputFile]:
+def _remote(url: str, left_out: list[str], hidden: list[str]) -> Iterator[InputFile]:
     system, path = _file_system(url)
     if is_http(url):
         if url.endswith("/"):
@@ -168,13 +178,16 @@ def _remote(url: str, left_out: list[str]) -> Iterator[InputFile]:
         yield _from_info(url, system.info(path))
         return
     if "file" in system.protocol:
-        yield from _local(path, left_out)
+        yield from _local(path, left_out, hidden)
         return
     system.invalidate_cache()
     is_glob = glob.has_magic(path) and not system.exists(path)
     infos: dict[str, Any] = {}
     for match, info in (system.glob(path, detail=True) if is_glob else {path: system.info(path)}).items():
-        infos.update(system.find(match, detail=True) if info["type"] == "directory" else {match: info})
+        below = system.find(match, detail=True) if info["type"] == "directory" else {match: info}
+        unseen = {name for name in below if "/." in "/" + name.removeprefix(match)}
+        hidden += unseen
+        infos.update({name: found for name, found in below.items() if name not in unseen})
     head, chained, tail = url.partition("::")
     for name, info in infos.items():
         if not chained:

@@ -25,7 +25,7 @@ from tests.corpus.samples import (
     written,
 )
 
-NAMES = [".hidden", "B.txt", "a/[1].txt", "a/b/c.md", "b 10.txt", "b 9.txt"]
+NAMES = ["B.txt", "a/[1].txt", "a/b/c.md", "b 10.txt", "b 9.txt"]
 
 
 @pytest.fixture
@@ -59,17 +59,14 @@ def server(tmp_path):
 def test_paths_keep_their_order_and_folders_are_sorted(tree, monkeypatch):
     monkeypatch.chdir(tree)
     assert texts_of(tree) == texts_of(f"file://{tree}") == texts_of(".") == NAMES
-    assert texts_of(["b 9.txt", Path("a/[1].txt"), "b*", "b 9.txt"]) == [NAMES[i] for i in (5, 2, 4, 5, 5)]
-    assert texts_of("**") == texts_of(set(NAMES[1:])) == NAMES[1:]
+    assert texts_of(["b 9.txt", Path("a/[1].txt"), "b*", "b 9.txt"]) == [NAMES[i] for i in (4, 1, 3, 4, 4)]
+    assert texts_of("**") == texts_of(set(NAMES)) == NAMES
     assert texts_of("**/*.md") == ["a/b/c.md"]
 
 
 def test_excluded_folders(tree):
     for paths in (tree, f"{tree}/**"):
-        assert [Path(file.url).name for file in list_files(paths, [tree / "a"])][-3:] == [
-            NAMES[1],
-            *NAMES[4:],
-        ]
+        assert [Path(file.url).name for file in list_files(paths, [tree / "a"])] == [NAMES[0], *NAMES[3:]]
     with pytest.raises(InvalidValueError, match="output folder"):
         list_files(tree / "a", [tree])
 
@@ -140,3 +137,14 @@ def test_a_failed_download_is_no_bad_record(tmp_path, server):
         texts_of(f"{server}/cut.txt", on_error="skip")
     with pytest.raises(MissingFileError, match="404"):
         texts_of(f"{server}/gone.txt")
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_hidden_files_are_left_out_with_a_warning_unless_named(tmp_path, is_remote):
+    folder = f"memory://{tmp_path}" if is_remote else str(tmp_path)
+    for name in (".DS_Store", ".git/HEAD", "a.txt"):
+        with fsspec.open(f"{folder}/{name}", "wb") as file:
+            file.write(b"x")
+    with pytest.warns(UserWarning, match=r"\.DS_Store' and 1 more"):
+        assert [file.url[-6:] for file in list_files(folder)] == ["/a.txt"]
+    assert len(list_files([f"{folder}/.DS_Store", f"{folder}/.git"])) == 2
