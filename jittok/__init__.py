@@ -13,12 +13,28 @@ from jittok.errors import JittokError
 from jittok.loading import load
 from jittok.tokenizer import Tokenizer
 
-__all__ = ["JittokError", "TokenBatch", "Tokenizer", "load", "open_shards", "write_shards"]
+__all__ = [
+    "JittokError",
+    "TokenBatch",
+    "Tokenizer",
+    "compare",
+    "load",
+    "open_shards",
+    "train",
+    "write_shards",
+]
 __version__ = "0.1.0"
 
-_IMPORTED_ON_USE = {"open_shards": "jittok.shards.opening", "write_shards": "jittok.shards.writing"}
+_IMPORTED_ON_USE = {
+    "compare": "jittok.lab.comparing",
+    "train": "jittok.learning",
+    "open_shards": "jittok.shards.opening",
+    "write_shards": "jittok.shards.writing",
+}
 
 if TYPE_CHECKING:
+    from jittok.lab.comparing import compare
+    from jittok.learning import train
     from jittok.shards.opening import open_shards
     from jittok.shards.writing import write_shards
 else:

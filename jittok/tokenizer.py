@@ -6,11 +6,13 @@ from typing import Any
 
 from jittok.formats import pickling
 from jittok.formats.saving import save
+from jittok.methods.edits import Edits
 from jittok.methods.files import Files
 from jittok.methods.text_tools import TextTools
+from jittok.methods.views import Views
 
 
-class Tokenizer(TextTools, Files):
+class Tokenizer(TextTools, Files, Views, Edits):
     """Text to ids and back. Make one with `jittok.load`.
 
     A tokenizer never changes. Threads may share it, and it may be pickled or used after a fork.

@@ -1,0 +1,1 @@
+"""New and edited `Spec`s."""
