@@ -1,0 +1,110 @@
+"""What every view is drawn with: one style sheet, tables, and escapes that keep users' text as text."""
+
+import re
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from html import escape
+
+# Controls, line separators, surrogates, direction marks and overrides, and characters with no shape. The
+# joiners and tags stay, since emoji and Persian words are spelled with them.
+_UNSAFE = re.compile(
+    "[\x00-\x1f\x7f-\xa0\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202f\u2060-\u206f\ud800-\udfff"
+    "\ufeff\ufff9-\ufffb\ufffe\uffff]"
+)
+_NUMBER = re.compile(r"[-+]?\d[\d,.]*(e[-+]\d+)?( ?(%|x|×|[mµn]?s|[KMG]?B(/s)?))?|[-–]?")
+
+# Text takes the page's colour and every fill is translucent, so no rule needs to know the theme.
+_STYLE = """
+.jittok{font:14px/1.5 system-ui,sans-serif;text-align:left}
+.jittok table{border-collapse:collapse;margin:4px 0;font-size:13px;color:inherit;table-layout:auto}
+.jittok.jittok tr{background:none}
+.jittok.jittok th,.jittok.jittok td{padding:4px 16px 4px 0;text-align:left;vertical-align:baseline;
+border:0;border-bottom:1px solid #8883;max-width:none}
+.jittok.jittok th{font-weight:600;border-color:#8888}
+.jittok.jittok .jt-number{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}
+.jittok .jt-note{opacity:.7;font-size:12px;margin:4px 0}
+"""
+
+
+class Markup(str):
+    """HTML that jittok wrote, which `html_text` and `html_table` leave as it is."""
+
+    __slots__ = ()
+
+
+class View(ABC):
+    """A result that a notebook draws as HTML and a terminal prints as text."""
+
+    @abstractmethod
+    def html(self) -> str:
+        """A fragment that needs no script and no network."""
+
+    @abstractmethod
+    def text(self) -> str:
+        """Plain text, with no escape sequences."""
+
+    def _repr_html_(self) -> str:
+        return self.html()
+
+    def __repr__(self) -> str:
+        return self.text()
+
+
+def terminal_text(text: str) -> str:
+    r"""One line that cannot move the cursor or reorder its neighbours: ESC becomes `\x1b`."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def html_text(text: str) -> str:
+    """Safe in an element or a quoted attribute."""
+    return text if isinstance(text, Markup) else escape(terminal_text(text))
+
+
+def html_frame(body: str, style: str = "") -> str:
+    """The outermost element of a view. Its classes keep MathJax from reading `$` as mathematics."""
+    classes = "jittok tex2jax_ignore mathjax_ignore"
+    return Markup(f'<div class="{classes}"><style>{_STYLE}{style}</style>{body}</div>')
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Cells are escaped unless they are `Markup`. Columns of numbers are aligned right."""
+    cells, numeric = _cells(header, rows)
+
+    def line(tag: str, row: list[str]) -> str:
+        starts = (f'<{tag} class="jt-number">' if right else f"<{tag}>" for right in numeric)
+        texts = (cell if isinstance(cell, Markup) else f"<bdi>{html_text(cell)}</bdi>" for cell in row)
+        return "".join(f"{start}{text}</{tag}>" for start, text in zip(starts, texts, strict=True))
+
+    body = "".join(f"<tr>{line('td', row)}</tr>" for row in cells[1:])
+    return html_frame(f"<table><thead><tr>{line('th', cells[0])}</tr></thead><tbody>{body}</tbody></table>")
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Cells are escaped. Columns of numbers are aligned right."""
+    cells, numeric = _cells(header, rows)
+    cells = [[terminal_text(cell) for cell in row] for row in cells]
+    widths = [max(map(terminal_width, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["─" * width for width in widths])
+
+    def padded(cell: str, width: int, right: bool) -> str:
+        padding = " " * (width - terminal_width(cell))
+        return padding + cell if right else cell + padding
+
+    return "\n".join("  ".join(map(padded, row, widths, numeric)).rstrip() for row in cells)
+
+
+def terminal_width(text: str) -> int:
+    """Columns taken: two for a wide character, none for a combining one."""
+    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in spacing)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _cells(header: Sequence[str], rows: Iterable[Sequence[object]]) -> tuple[list[list[str]], list[bool]]:
+    """The header and rows as strings, and which columns hold only numbers."""
+    cells = [[cell if isinstance(cell, str) else str(cell) for cell in row] for row in (header, *rows)]
+    return cells, [all(map(_NUMBER.fullmatch, column[1:])) for column in zip(*cells, strict=True)]
