@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
 
+_SHOWN_ROWS, _SHOWN_IDS = 3, 4
+
 
 class TokenBatch:
     """The ids of row `i` are `ids[offsets[i]:offsets[i + 1]]`.
@@ -104,7 +106,11 @@ class TokenBatch:
         return TokenBatch, self._arrays()
 
     def __repr__(self) -> str:
-        return f"<TokenBatch of {len(self):,} rows and {len(self._ids):,} ids>"
+        rows = [_listed(row[:_SHOWN_IDS].tolist(), len(row)) for row in self[:_SHOWN_ROWS]]
+        counts = {"row": len(self), "id": len(self._ids)}
+        sizes = " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        spans = "" if self._spans is None else " with spans"
+        return f"<TokenBatch of {sizes}{spans}: {_listed(rows, len(self))}>"
 
     def tolist(self) -> list[list[int]]:
         return [row.tolist() for row in self]
@@ -135,6 +141,10 @@ class TokenBatch:
         spans = None if self._spans is None else self._spans[tokens]
         nulls = None if self._nulls is None else self._nulls[chosen]
         return TokenBatch(self._ids[tokens], offsets, spans, nulls)
+
+
+def _listed(first: list[Any], count: int) -> str:
+    return f"[{', '.join(map(str, first))}{', ...' * (count > len(first))}]"
 
 
 def _optional_array(name: str, array: Any, dtype: type, shape: tuple[int, ...]) -> NDArray[Any] | None:

@@ -37,7 +37,8 @@ class Tokenizer(TextTools, Files, Views, Edits):
         return self
 
     def __repr__(self) -> str:
-        return f"<Tokenizer {self._loaded.name!r} with {self.vocab_size:,} ids>"
+        sizes = f"{self.vocab_size:,} ids, {len(self.special_tokens):,} special"
+        return f"<Tokenizer {self._loaded.name!r}: {self._model_name}, {sizes}>"
 
     @cached_property
     def _packed(self) -> str | bytes:

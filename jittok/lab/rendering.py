@@ -1,10 +1,14 @@
 """What every view is drawn with: one style sheet, tables, and escapes that keep users' text as text."""
 
 import re
+import sys
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from html import escape
+from numbers import Integral
+
+from jittok.errors import InvalidTypeError, InvalidValueError
 
 # Controls, line separators, surrogates, direction marks and overrides, and characters with no shape. The
 # joiners and tags stay, since emoji and Persian words are spelled with them.
@@ -102,6 +106,17 @@ def terminal_width(text: str) -> int:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def checked_limit(limit: object) -> int:
+    """How much a view draws. None is no limit."""
+    if limit is None:
+        return sys.maxsize
+    if not isinstance(limit, Integral) or isinstance(limit, bool):
+        raise InvalidTypeError(f"limit must be an integer or None, not {limit!r:.60}.")
+    if limit < 1:
+        raise InvalidValueError(f"limit must be 1 or more, or None for no limit, not {limit}.")
+    return min(int(limit), sys.maxsize)
 
 
 def _cells(header: Sequence[str], rows: Iterable[Sequence[object]]) -> tuple[list[list[str]], list[bool]]:
