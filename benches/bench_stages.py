@@ -10,6 +10,7 @@ from benches import inputs
 from benches.libraries import loader
 from benches.race import Contender, Work
 from benches.reference import Judge
+from benches.report import Row
 from benches.settings import capped
 
 PLAIN = {"add_special_tokens": False, "threads": 1}
@@ -70,6 +71,24 @@ def bench_stage_plain_copy(race, name, corpus):
     target = source.copy()
     ours = Contender(lambda: target, np.copyto, lambda _: target)
     race.run({"jittok": ours}, Work(lambda: [source], lambda copy: np.array_equal(copy, source), len(source)))
+
+
+def bench_stage_profile(race, name, corpus):
+    """A row for each stage that `profile` times, cold and warm. Its ratio is to a plain copy."""
+    text = prepared(name, corpus)
+    tok, (texts,), profiles = text.load(), text.strings(), []
+    around = len(tok.encode(""))
+    race.benchmark.pedantic(lambda: profiles.append(tok.profile(texts)), rounds=race.rounds)
+    assert all(found.tokens == len(text.batch.ids) + around * len(texts) for found in profiles)
+    copies = [found.copy.cold_seconds for found in profiles]
+    rows = []
+    for cache_state in ("cold", "warm"):
+        for rounds in zip(*((*found.stages, found.total) for found in profiles), strict=True):
+            seconds = [getattr(stage, f"{cache_state}_seconds") for stage in rounds]
+            if all(seconds):
+                label = f"{race.name} {cache_state} {rounds[0].name}"
+                rows.append(Row(label, {"jittok": seconds, "plain copy": copies}, len(text.data)))
+    race.record(rows)
 
 
 def bench_stage_split(race, name, corpus):

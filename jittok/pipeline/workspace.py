@@ -22,12 +22,26 @@ _MOST_PROGRAMS = 8
 _NO_IDS = np.empty(0, np.uint32)
 
 
+Labelled = tuple[object, Callable[[], int]]
+"""A step, after the stage that it runs or else its name."""
+
+
+class Steps(NamedTuple):
+    """What a program's step is made of, in order. Those `on_misses` run only if `missed` is not empty."""
+
+    before: list[Labelled]
+    missed: Text
+    on_misses: list[Labelled]
+    after: Labelled
+
+
 class Program(NamedTuple):
     """A step that encodes the block in `text` to `tokens`."""
 
     step: Step
     text: Text
     tokens: Tokens
+    steps: Steps
 
 
 class Workspace:
@@ -89,20 +103,26 @@ def _bind(plan: Plan, front: Front, cache: Cache, capacity: int) -> Program:
         keys = buffers.new_words(capacity)
         before.append(cut_words.bind(plan.word_cuts, text, keys))
         on_misses, model_text, pieces = bind_splitting(plan.rewriters, plan.splitter, missed)
+        early, late = [*front.rewriters, "cut words"], [*plan.rewriters, plan.splitter]
     else:
         before, text, keys = bind_splitting([*front.rewriters, *plan.rewriters], plan.splitter, source)
         on_misses, model_text, pieces = bind_splitting([], WholeSegments(), missed)
+        early, late = [*front.rewriters, *plan.rewriters, plan.splitter], ["gather misses"]
 
     lookups, fresh, tokens = (
         buffers.new_lookups(capacity),
         buffers.new_tokens(capacity),
         buffers.new_tokens(capacity),
     )
-    step = sequence(
-        *before,
-        look_up.bind(cache, text, keys, lookups),
-        gather_misses.bind(cache, text, keys, lookups, missed),
-        run_unless_empty.bind(missed, sequence(*on_misses, plan.model.bind(model_text, pieces, fresh))),
-        fill_gaps.bind(cache, text, keys, lookups, fresh, tokens),
+    before.append(look_up.bind(cache, text, keys, lookups))
+    before.append(gather_misses.bind(cache, text, keys, lookups, missed))
+    on_misses.append(plan.model.bind(model_text, pieces, fresh))
+    after = fill_gaps.bind(cache, text, keys, lookups, fresh, tokens)
+    steps = Steps(
+        list(zip([*early, "look up", "gather misses"], before, strict=True)),
+        missed,
+        list(zip([*late, "model"], on_misses, strict=True)),
+        ("fill gaps", after),
     )
-    return Program(step, source, tokens)
+    step = sequence(*before, run_unless_empty.bind(missed, sequence(*on_misses)), after)
+    return Program(step, source, tokens, steps)
