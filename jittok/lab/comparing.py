@@ -100,7 +100,7 @@ def compare(
         from jittok.lab.showing import show
 
         rows = tuple(measure(named, "text", [corpora]))
-        return SideBySide(rows, {name: show(tok, corpora) for name, tok in named.items()})
+        return SideBySide(rows, {name: show(tok, corpora, add_special_tokens=False) for name, tok in named.items()})
     by_name = _by_name(corpora.items() if isinstance(corpora, Mapping) else [("texts", corpora)], "corpora")
     return Comparison(
         tuple(
