@@ -8,7 +8,7 @@ from typing import Any
 from jittok.corpus import records
 from jittok.corpus.blocks import DamageError
 from jittok.corpus.json_lines import whole_lines
-from jittok.corpus.records import Item, Skipped, Source, listed
+from jittok.corpus.records import FIELD_ADVICE, Item, Skipped, Source, listed
 
 _NAMES = {",": "commas", "\t": "tabs"}
 
@@ -31,10 +31,10 @@ def _cells(
     if len(columns) != 1:
         names = source.decoded("".join(header).encode(errors="surrogateescape"), line)
         reason = (
-            f"the header needs one column {field!r}, and has {header!r:.200}; "
-            f"it must be the first row, with {delimiters} between its names"
+            f"the header needs one column {field!r}, and has {header!r:.200} "
+            f"(it is read from the first row, with {delimiters} between its names)"
         )
-        yield names if isinstance(names, Skipped) else source.bad(line, reason)
+        yield names if isinstance(names, Skipped) else source.bad(line, reason, FIELD_ADVICE)
         return
     column = columns[0]
     for row in rows:

@@ -9,7 +9,7 @@ import msgspec
 
 from jittok.corpus import records
 from jittok.corpus.blocks import DamageError
-from jittok.corpus.records import Item, Skipped, Source, listed
+from jittok.corpus.records import FIELD_ADVICE, SKIP_ADVICE, Item, Skipped, Source, listed
 from jittok.corpus.separated import NEWLINE
 
 _KINDS = {type(None): "null", bool: "true or false", list: "an array", dict: "an object", str: "a string"}
@@ -83,7 +83,8 @@ def _second_look(source: Source, line: int, data: bytes, field: str) -> str | Sk
     if not isinstance(record, dict):
         return source.bad(line, f"the line holds {_kind(record)}, and JSON Lines has one object on each")
     if field not in record:
-        return source.bad(line, f"there is no field {field!r}, only {list(record)!r:.200}")
+        reason = f"there is no field {field!r}, only {list(record)!r:.200}"
+        return source.bad(line, reason, f"{FIELD_ADVICE} {SKIP_ADVICE}")
     text = record[field]
     return text if isinstance(text, str) else source.bad(line, f"{field!r} is {_kind(text)}, not a string")
 

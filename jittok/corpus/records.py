@@ -13,6 +13,8 @@ BLOCK_BYTES = 1 << 21
 LONGEST_RECORD = 1 << 26
 """In bytes, for a line of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
 TOO_LONG = f"the record is longer than the limit of {LONGEST_RECORD >> 20} MiB (plain text has none)"
+SKIP_ADVICE = 'To leave out bad records, set on_error to "skip".'
+FIELD_ADVICE = "Set field to the name of the one that holds the text."
 
 
 class Skipped(NamedTuple):
@@ -21,12 +23,13 @@ class Skipped(NamedTuple):
     file: str
     line: int
     reason: str
+    advice: str = SKIP_ADVICE
 
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}: {self.reason}"
 
     def error(self) -> FormatError:
-        return FormatError(f'{self}. To leave out bad records, set on_error to "skip".')
+        return FormatError(f"{self}. {self.advice}")
 
 
 class Source(NamedTuple):
@@ -37,8 +40,8 @@ class Source(NamedTuple):
     lines_before: Callable[[], int] = int
     """It may have to read the file up to that place, so it is called only for a bad record."""
 
-    def bad(self, line: int, reason: str) -> Skipped:
-        return Skipped(self.name, self.lines_before() + line, reason)
+    def bad(self, line: int, reason: str, advice: str = SKIP_ADVICE) -> Skipped:
+        return Skipped(self.name, self.lines_before() + line, reason, advice)
 
     def undecodable(self, line: int) -> Skipped:
         return self.bad(

@@ -12,7 +12,7 @@ import numpy as np
 from jittok.corpus import records
 from jittok.corpus.blocks import DamageError
 from jittok.corpus.files import InputFile, opened
-from jittok.corpus.records import Item, Records, Source
+from jittok.corpus.records import FIELD_ADVICE, Item, Records, Skipped, Source
 from jittok.errors import InvalidTypeError, InvalidValueError, StorageError, UnsupportedError
 from jittok.pipeline.inputs import GROUP_ROWS
 
@@ -27,6 +27,10 @@ from jittok.pipeline.columns.arrow import arrow_groups
 _FIRST_BATCH_ROWS = 8
 _BUFFER_BYTES = 1 << 20
 _FAILURES = (pa.ArrowException, OSError, UnicodeDecodeError)
+
+
+class _NoColumnError(DamageError):
+    pass
 
 
 def row_group_sizes(file: InputFile) -> list[int]:
@@ -50,7 +54,7 @@ def parquet(source: Source, stream: IO[bytes], field: str, start: int, stop: int
         _check_column(file.schema_arrow, field)
     except (*_FAILURES, DamageError) as error:
         if start == 0:
-            yield source.bad(1, _reason(source, error, "the file cannot be read as Parquet"))
+            yield _failure(source, 1, error, "the file cannot be read as Parquet")
         return
     end = sum(counts[:start])
     for index in range(len(counts))[start:stop]:
@@ -82,7 +86,7 @@ def _batches(stream: IO[bytes], field: str) -> Iterator[Any]:
 
 def _check_column(schema: Any, field: str) -> None:
     if schema.names.count(field) != 1:
-        raise DamageError(f"the file needs one column {field!r}, and has {schema.names!r:.200}")
+        raise _NoColumnError(f"the file needs one column {field!r}, and has {schema.names!r:.200}")
 
 
 def _rows(source: Source, columns: Iterator[Any], field: str, row: int, loss: str) -> Iterator[Item]:
@@ -99,13 +103,16 @@ def _rows(source: Source, columns: Iterator[Any], field: str, row: int, loss: st
                         yield Records(source, group.parts[start:end], group, partial(add, row + start))
                 row += len(blocks)
     except InvalidTypeError:
-        yield source.bad(row, f"{loss}: {field!r} holds {column.type!s:.80}, not strings")
+        yield source.bad(row, f"{loss}: {field!r} holds {column.type!s:.80}, not strings", FIELD_ADVICE)
     except (*_FAILURES, InvalidValueError, DamageError) as error:
-        yield source.bad(row, _reason(source, error, loss))
+        yield _failure(source, row, error, loss)
 
 
-def _reason(source: Source, error: Exception, loss: str) -> str:
+def _failure(source: Source, row: int, error: Exception, loss: str) -> Skipped:
     """pyarrow raises `OSError` for damage too, but then without a number."""
     if isinstance(error, MemoryError | ConnectionError | TimeoutError) or getattr(error, "errno", None):
         raise StorageError(f"{source.name} cannot be read: {error}") from error
-    return str(error) if isinstance(error, DamageError) else f"{loss} ({' '.join(str(error).split())!r:.200})"
+    if isinstance(error, _NoColumnError):
+        return source.bad(row, str(error), FIELD_ADVICE)
+    details = " ".join(str(error).split())
+    return source.bad(row, str(error) if isinstance(error, DamageError) else f"{loss} ({details!r:.200})")
