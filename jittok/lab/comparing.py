@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Texts = str | bytes | Iterable[str | bytes]
 
-_ONE_TEXT = (str, bytes, bytearray, memoryview)
+_ONE_TEXT: tuple[type, ...] = (str, bytes, bytearray, memoryview)
 _COLUMNS = {
     "tokens": ("tokens", ",.0f"),
     "bytes_per_token": ("bytes/token", ".2f"),
@@ -96,11 +96,13 @@ def compare(
     5.5
     """
     named = _named_tokenizers(tokenizers)
-    if isinstance(corpora, _ONE_TEXT):
+    if isinstance(corpora, str | bytes):
         from jittok.lab.showing import show
 
         rows = tuple(measure(named, "text", [corpora]))
-        return SideBySide(rows, {name: show(tok, corpora, add_special_tokens=False) for name, tok in named.items()})
+        return SideBySide(
+            rows, {name: show(tok, corpora, add_special_tokens=False) for name, tok in named.items()}
+        )
     by_name = _by_name(corpora.items() if isinstance(corpora, Mapping) else [("texts", corpora)], "corpora")
     return Comparison(
         tuple(

@@ -11,9 +11,9 @@ def figure(value: float, form: str) -> str:
     """A share that is nearly none or nearly all is not rounded to none or all."""
     if isnan(value):
         return "–"
-    if form == ".1%" and 0 < value < 1:
-        value = min(max(value, 0.001), 0.999)
-    return format(value, form)
+    if form == ".1%" and 0 < value < 0.001:
+        return f"{100 * value:.1g}%"
+    return format(min(value, 0.999) if form == ".1%" and value < 1 else value, form)
 
 
 def speed_notes(byte_count: int) -> list[str]:

@@ -98,6 +98,8 @@ def _bind_rewriters(rewriters: Sequence[Rewriter], text: Text) -> tuple[list[Cal
 
 def _bind(plan: Plan, front: Front, cache: Cache, capacity: int) -> Program:
     source, missed = buffers.new_text(capacity), buffers.new_text(capacity)
+    early: list[object]
+    late: list[object]
     if plan.caches_words:
         before, text = _bind_rewriters(front.rewriters, source)
         keys = buffers.new_words(capacity)

@@ -92,6 +92,7 @@ def test_an_empty_corpus_has_no_ratios():
 
 def test_one_loss_among_many_is_not_rounded_away():
     assert "99.9%" in jittok.compare(tokenizer(BERT), ["a"] * 9999 + ["A"]).text()
+    assert " 0.01%" in jittok.compare(tokenizer(BERT), ["a"] * 9999 + ["🫨"]).text()
 
 
 def test_one_string_is_shown_side_by_side(tmp_path):

@@ -13,7 +13,7 @@ from jittok.pipeline.workspace import Workspace
 from tests.support.vocabularies import reference, tokenizer
 
 BERT = "google-bert/bert-base-uncased"
-FAMILIES = ["embedded", BERT, "google-t5/t5-small", "mistral.json", "nerdstash_v2.model", "rwkv_world"]
+FAMILIES = ["embedded", BERT, "google-t5/t5-small", "mistral.json", "xlnet.model", "rwkv_world"]
 TEXTS = ["Hello wörld, it's 2026.\n" * 4000, "", "日本語のテキスト 😀 <|endoftext|>", "bytes too"]
 
 
