@@ -9,8 +9,9 @@ from jittok.errors import UnsupportedError
 from jittok.formats.files import quoted
 from jittok.formats.rank_merges import last_pairs
 from jittok.spec.decoders import ByteFallbackDecoder, FuseDecoder, ReplaceDecoder, StripDecoder
-from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Bpe, SentencePiece
+from jittok.spec.models import CONTROL, NORMAL, UNKNOWN, UNUSED, USER_DEFINED, Bpe, SentencePiece
 from jittok.spec.normalizers import Prepend, Replace, SentencePieceNormalizer
+from jittok.spec.pre_tokenizers import Split
 from jittok.spec.tokenizer import AddedToken, Spec
 
 _SPACE = "\u2581"
@@ -28,7 +29,7 @@ def convert(spec: Spec, model: SentencePiece) -> Spec:
     for id_, (piece, kind) in enumerate(zip(pieces, kinds, strict=True)):
         if kind == USER_DEFINED:
             # tokenizers normalizes an added token's own text, which would give it the prefix too.
-            if adds_prefix or " " in piece:
+            if adds_prefix or " " in piece or spec.pre_tokenizers:
                 raise UnsupportedError(
                     f"tokenizers would not match the user-defined piece {quoted(piece)} alike"
                 )
@@ -48,7 +49,7 @@ def convert(spec: Spec, model: SentencePiece) -> Spec:
 
 def _plain_normalizer(spec: Spec) -> SentencePieceNormalizer:
     match spec.normalizers, spec.pre_tokenizers:
-        case (SentencePieceNormalizer() as step,), ():
+        case (SentencePieceNormalizer() as step,), (() | (Split(_, "isolated"),)):
             features = {
                 "character map": len(step.charsmap) > 0,
                 "remove_extra_whitespaces": step.remove_extra_whitespaces,
@@ -66,7 +67,7 @@ def _merges(pieces: list[str], kinds: list[int], scores: list[float]) -> list[tu
     ranks = {
         piece: -score
         for piece, kind, score in zip(pieces, kinds, scores, strict=True)
-        if kind != USER_DEFINED
+        if kind not in (USER_DEFINED, CONTROL)
     }
     pairs = last_pairs(ranks)
     for piece, pair in pairs.items():

@@ -18,6 +18,7 @@ from jittok.pipeline.tasks import Options, Results
 Allowed = Literal["all"] | Collection[str]
 
 _NONE_ALLOWED: tuple[str, ...] = ()
+_NO_DROPOUT = 0.0
 
 
 class Encoding:
@@ -61,18 +62,30 @@ class Encoding:
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
         spans: Literal["char", "byte"] | None = None,
+        dropout: float = _NO_DROPOUT,
+        seed: int | None = None,
         threads: int | None = None,
     ) -> TokenBatch:
         """With `spans`, the batch also has each token's place in its text, in characters or in bytes.
 
         `texts` may be a column of NumPy, pandas, polars, datasets or Arrow. A null there has no ids.
 
+        `dropout` is the chance that BPE passes over a merge. One `seed` gives one result, on any `threads`.
+
         >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
         [[15496, 995], [0]]
         """
         nulls: list[NDArray[np.int64]] = []
         groups = noting_nulls(inputs.text_groups(texts), nulls)
-        batch = self._batch(groups, add_special_tokens, allowed_special, spans, threads)
+        if dropout is not _NO_DROPOUT or seed is not None:
+            from jittok.pipeline.dropout import check_dropout, encode_with_dropout
+
+            check_dropout(dropout, seed, spans)
+        if dropout:
+            options = self._options(add_special_tokens, allowed_special)
+            batch = encode_with_dropout(self._encoder.plan, groups, options, dropout, seed, threads).batch()
+        else:
+            batch = self._batch(groups, add_special_tokens, allowed_special, spans, threads)
         return with_nulls(batch, nulls) if nulls else batch
 
     def encode_buffer(

@@ -104,21 +104,27 @@ def _model_could_give(spec: Spec, content: str) -> bool:
     model = spec.model
     if not isinstance(model, Bpe) or len(content) == 1:
         return True
-    if model.continuing_subword_prefix or model.end_of_word_suffix or model.byte_fallback:
+    if model.continuing_subword_prefix or model.end_of_word_suffix:
+        return True
+    if model.byte_fallback and content.startswith("<0x"):
         return True
     if not model.ignore_merges:
         return False
+    keeps_gaps = False
     match spec.pre_tokenizers:
         case (Split(pattern, "removed", True), ByteLevel(False, False)):
             pass
+        case (Split(pattern, "isolated"), ByteLevel(False, False)):
+            keeps_gaps = True
         case (ByteLevel(_, True),):
             pattern = Pattern(GPT2_PATTERN, "oniguruma")
         case _:
             return True
     spelled = np.frombuffer(content.encode(), np.uint8)
     (data, _), in_alphabet = byte_alphabet.unspell(spelled, np.array([0, len(spelled)]))
-    return bool(in_alphabet[0]) and oniguruma.may_match_whole(
-        pattern, data.tobytes().decode(errors="replace")
+    text = data.tobytes().decode(errors="replace")
+    return bool(in_alphabet[0]) and (
+        oniguruma.may_match_whole(pattern, text) or (keeps_gaps and oniguruma.may_be_gap(pattern, text))
     )
 
 
