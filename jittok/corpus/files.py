@@ -154,7 +154,7 @@ def _walk(
     with os.scandir(folder) as scan:
         entries = list(scan)
     for entry in entries:
-        if entry.name.startswith("."):  # Such as .git and .DS_Store, which nobody means as documents.
+        if _is_hidden(entry.name):
             hidden.append(entry.path)
             continue
         status = entry.stat()
@@ -164,6 +164,11 @@ def _walk(
             yield _described(entry.path, status)
         else:
             raise InvalidValueError(f"{entry.path} is not a regular file. Choose the files with a glob.")
+
+
+def _is_hidden(name: str) -> bool:
+    """Nobody means .git or .DS_Store as documents, nor what Spark and Dask write beside a table's parts."""
+    return name.startswith(".") or name in ("_SUCCESS", "_metadata", "_common_metadata")
 
 
 def _described(path: str, status: os.stat_result) -> InputFile:
@@ -185,7 +190,7 @@ def _remote(url: str, left_out: list[str], hidden: list[str]) -> Iterator[InputF
     infos: dict[str, Any] = {}
     for match, info in (system.glob(path, detail=True) if is_glob else {path: system.info(path)}).items():
         below = system.find(match, detail=True) if info["type"] == "directory" else {match: info}
-        unseen = {name for name in below if "/." in "/" + name.removeprefix(match)}
+        unseen = {name for name in below if any(map(_is_hidden, name.removeprefix(match).split("/")))}
         hidden += unseen
         infos.update({name: found for name, found in below.items() if name not in unseen})
     head, chained, tail = url.partition("::")

@@ -148,3 +148,15 @@ def test_hidden_files_are_left_out_with_a_warning_unless_named(tmp_path, is_remo
     with pytest.warns(UserWarning, match=r"\.DS_Store' and 1 more"):
         assert [file.url[-6:] for file in list_files(folder)] == ["/a.txt"]
     assert len(list_files([f"{folder}/.DS_Store", f"{folder}/.git"])) == 2
+
+
+@pytest.mark.parametrize("protocol", ["", "memory://"])
+def test_the_markers_beside_a_table_are_no_documents(protocol, tmp_path):
+    import fsspec
+
+    folder = f"{protocol}{tmp_path}"
+    for name, data in {"_SUCCESS": b"", "_metadata": b"PAR1\xff", "_notes.txt": b"Hello"}.items():
+        with fsspec.open(f"{folder}/{name}", "wb") as file:
+            file.write(data)
+    with pytest.warns(UserWarning, match="_SUCCESS' and 1 more"):
+        assert jittok.load().encode_files(folder).tolist() == [[15496]]
