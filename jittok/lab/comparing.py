@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 Texts = str | bytes | Iterable[str | bytes]
 
-_ONE_TEXT: tuple[type, ...] = (str, bytes, bytearray, memoryview)
 _COLUMNS = {
     "tokens": ("tokens", ",.0f"),
     "bytes_per_token": ("bytes/token", ".2f"),
@@ -108,7 +107,7 @@ def compare(
         tuple(
             row
             for name, texts in by_name.items()
-            for row in measure(named, name, [texts] if isinstance(texts, _ONE_TEXT) else texts)
+            for row in measure(named, name, [texts] if isinstance(texts, str | bytes) else texts)
         )
     )
 
@@ -116,7 +115,7 @@ def compare(
 def _named_tokenizers(tokenizers: Any) -> dict[str, "Tokenizer"]:
     if isinstance(tokenizers, Mapping):
         return _by_name([(name, _checked(tok)) for name, tok in tokenizers.items()], "tokenizers")
-    is_many = isinstance(tokenizers, Iterable) and not isinstance(tokenizers, _ONE_TEXT)
+    is_many = isinstance(tokenizers, Iterable) and not isinstance(tokenizers, str | bytes)
     listed = map(_checked, tokenizers if is_many else [tokenizers])
     return _by_name([(tok._loaded.name, tok) for tok in listed], "tokenizers")
 
