@@ -9,6 +9,7 @@ from threading import Thread
 import fsspec
 import pytest
 
+import jittok
 from jittok.corpus.encoding import documents
 from jittok.corpus.files import list_files
 from jittok.corpus.reading import Reading
