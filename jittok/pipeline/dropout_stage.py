@@ -35,12 +35,17 @@ def family(model: Model) -> str:
     return f"SentencePiece {model.algorithm}" if isinstance(model, SentencePiece) else type(model).__name__
 
 
-def splits(tokens: Iterable[tuple[str, int]], halves: Mapping[str, int], prefix: str = "") -> I64:
-    """A row of (left id, right id, id) for every way to cut each token into two of `halves`."""
+def splits(
+    tokens: Iterable[tuple[str, int]], halves: Mapping[str, int], prefix: str = "", suffix: str = ""
+) -> I64:
+    """A row of (left id, right id, id) for every way to cut each token into two of `halves`.
+
+    An affix is not cut, and stays with a character.
+    """
     rows = [
         (left, right, token_id)
         for token, token_id in tokens
-        for cut in range(1, len(token))
+        for cut in range(1 + len(prefix) * token.startswith(prefix), len(token.removesuffix(suffix)))
         if (left := halves.get(token[:cut])) is not None
         and (right := halves.get(prefix + token[cut:])) is not None
     ]

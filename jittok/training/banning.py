@@ -147,7 +147,7 @@ def _without_merges(spec: Spec, model: Bpe, banned: set[int], removed: set[int])
     }
     derivations, wanted = Derivations(spec), set(np.flatnonzero(affected).tolist())
     built = [item for item in ids.items() if item[1] in wanted and derivations.halves(item[1])]
-    others = splits(built, ids, model.continuing_subword_prefix)
+    others = splits(built, ids, model.continuing_subword_prefix, model.end_of_word_suffix)
     first_ranks = np.full(len(affected), len(merges))
     np.minimum.at(first_ranks, merges[:, 2], np.arange(len(merges)))
 

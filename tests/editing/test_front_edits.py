@@ -22,7 +22,7 @@ DIGITS_APART = r"\p{N}| ?\p{L}+| ?[^\s\p{L}\p{N}]+|\s+"
 )
 def test_edits_chain(name, tmp_path):
     tok = tokenizer(name).prune(SEEN)[0]
-    word = tok.encode("the", add_special_tokens=False)[-1]
+    word = tok.encode("in the", add_special_tokens=False)[-1]
     edited = tok.without([word]).with_special_tokens(["<|user|>", "<|bot|>"]).with_pattern(DIGITS_APART)
     assert edited.special_tokens == tok.special_tokens | {
         "<|user|>": tok.vocab_size,
@@ -33,7 +33,8 @@ def test_edits_chain(name, tmp_path):
     assert tok.vocab_size in edited.encode(texts[-1], allowed_special="all")
     assert not {word, tok.vocab_size} & set(edited.encode(texts[-1]))
     assert edited.split("x2026")[-4:] == list("2026")
-    assert_survives_saving(edited, tmp_path, texts)
+    # WordPiece is left with a hole, after which tokenizer.json cannot number added tokens.
+    assert_survives_saving(edited, tmp_path, texts, as_json=name != "bert_uncased")
     again, old_ids = edited.prune(texts)
     assert old_ids[again.encode_batch(texts).ids].tolist() == edited.encode_batch(texts).ids.tolist()
     assert_survives_saving(again, tmp_path, texts)
