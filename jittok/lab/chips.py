@@ -18,7 +18,7 @@ STYLE += """
 .jittok .jt-chip{display:inline-block;padding:0 4px;margin:1px 2px 1px 0;overflow-wrap:anywhere;
 font:13px/1.6 ui-monospace,Menlo,Consolas,"DejaVu Sans Mono",monospace}
 .jittok .jt-space{background:radial-gradient(circle,#888 1.2px,#0000 1.8px) center no-repeat}
-.jittok .jt-sign{opacity:.6;font-size:.8em;direction:ltr;unicode-bidi:isolate}
+.jittok .jt-sign{opacity:.6;font-size:.8em}
 .jittok .jt-summary{opacity:.7;font-size:12px;margin:0 0 4px}
 """
 
@@ -47,7 +47,7 @@ def visible_html(text: str) -> str:
         if found[0] == " ":
             return '<span class="jt-space"> </span>'
         sign = visible_text(found[0])
-        return sign if sign == found[0] else f'<span class="jt-sign">{sign}</span>'
+        return sign if sign == found[0] else f'<span class="jt-sign" dir="ltr">{sign}</span>'
 
     return Markup(_MAYBE_UNSEEN.sub(drawn, escape(text)))
 
@@ -56,4 +56,5 @@ def chip(text: str, hue: int | None = None, title: str = "") -> str:
     """A token that stands alone. Without a hue it is grey."""
     colour = "plain" if hue is None else hue % len(HUES)
     hover = f' title="{html_text(title)}"' if title else ""
-    return Markup(f'<span class="jt-token jt-chip jt-{colour}"{hover}>{visible_html(clipped(text))}</span>')
+    opening = f'<span class="jt-token jt-chip jt-{colour}" dir="auto"{hover}>'
+    return Markup(f"{opening}{visible_html(clipped(text))}</span>")

@@ -73,9 +73,8 @@ class Deriver:
         self._tokens = dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True))
         self._ids = {token: token_id for token_id, token in self._tokens.items()}
         self._byte_ids = byte_token_ids(vocabulary, getattr(model, "byte_fallback", False)).tolist()
-        self._unk_id: int | None = getattr(model, "unk_id", None)
+        self._unk_id = unknown_token_id(model)
         if isinstance(model, SentencePiece):
-            self._unk_id = int(np.argmax(model.kinds == models.UNKNOWN))
             self._frozen = _Prefixes(self._of_kind(model, models.USER_DEFINED))
             self._unused = self._of_kind(model, models.UNUSED)
             self._ids = self._of_kind(model, models.NORMAL) | dict(self._frozen.ids)
@@ -226,6 +225,12 @@ class Deriver:
         runs = groupby(path, lambda token: self._ids.get(token, self._unk_id) == self._unk_id)
         fused = [token for is_unknown, run in runs for token in (["".join(run)] if is_unknown else run)]
         return Derivation(self._looked_up(fused), steps, [], self._missing(path))
+
+
+def unknown_token_id(model: models.Model) -> int | None:
+    if isinstance(model, SentencePiece):
+        return int(np.argmax(model.kinds == models.UNKNOWN))
+    return None if isinstance(model, models.LongestMatch) else model.unk_id
 
 
 def _merged(

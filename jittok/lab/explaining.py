@@ -127,14 +127,21 @@ class Explanation(View):
 
         rows = [self._row(stage.name, stage.parts, cell) for stage in self.stages]
         rows.append(self._row(self._tok._model_name, self._model_ids, cell))
-        return rows + [self._row("Template", self.ids, cell)] * (len(self.ids) > len(self._model_ids))
+        if len(self.ids) > len(self._model_ids):
+            rows.append(self._row("Template", self.ids, self._in_template))
+        return rows
+
+    def _in_template(self, index: int, token_id: int) -> _Cell:
+        """The model's tokens keep their colours, and the template's are grey."""
+        index -= len(self._tok._encoder.plan.prefix)
+        return self._token(index if 0 <= index < len(self._model_ids) else None, token_id)
 
     def _row(self, label: str, parts: Sequence[str | int], cell: Callable[..., _Cell]) -> _Row:
         rest = len(parts) - self._limit
         cells = [cell(index, part) for index, part in enumerate(parts[: self._limit])]
         return _Row(label, cells, f"and {rest:,} more" * (rest > 0))
 
-    def _token(self, hue: int, token_id: int) -> _Cell:
+    def _token(self, hue: int | None, token_id: int) -> _Cell:
         return _Cell(self._tracer.label(self._tok.id_to_token(token_id)), hue, str(token_id))
 
     @cached_property

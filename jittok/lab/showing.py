@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import regex
 
 from jittok.lab import chips
+from jittok.lab.derivations import unknown_token_id
 from jittok.lab.rendering import View, checked_limit, counted, html_frame, html_text, terminal_text
 from jittok.pipeline.inputs import single_group, well_formed
 
@@ -24,6 +25,7 @@ _STYLE = """
 overflow-wrap:anywhere}
 .jittok .jt-shared{background-image:linear-gradient(90deg,#0000 15%,rgb(var(--jt)) 0 85%,#0000 0);
 background-size:calc(100%/var(--jt-count)) 3px;background-position:0 100%;background-repeat:repeat-x}
+.jittok .jt-unknown{outline:1.5px dashed #ef4444;outline-offset:-1px}
 .jittok .jt-line .jt-chip{margin:0 3px;font-size:12px;word-spacing:0}
 """
 
@@ -56,6 +58,7 @@ class Shown(View):
         self.source = text if isinstance(text, str) else bytes(text).decode()
         self._tok, self._ids, self._spans, self._limit = tok, batch.ids, batch.spans, limit
         plan = tok._encoder.plan
+        self._unk_id = unknown_token_id(plan.spec.model)
         before, after = (len(plan.prefix), len(plan.suffix)) if templated else (0, 0)
         self._from_text = range(before, len(self) - after)
 
@@ -81,7 +84,10 @@ class Shown(View):
             opening = "<span>"
             if tokens:
                 shared = f' jt-shared" style="--jt-count:{min(len(tokens), _MOST_DASHES)}' * (len(tokens) > 1)
-                opening = f'<span class="jt-token jt-{hue % len(chips.HUES)}{shared}" title="{title}">'
+                unknown = " jt-unknown" * self._has_unknown(tokens)
+                opening = (
+                    f'<span class="jt-token jt-{hue % len(chips.HUES)}{unknown}{shared}" title="{title}">'
+                )
                 hue += 1
             for line in _lines(text):
                 lines[-1] += f"{opening}{chips.visible_html(line)}</span>"
@@ -97,6 +103,7 @@ class Shown(View):
         for index, (text, tokens) in enumerate(self._runs):
             lines = [chips.visible_text(line) for line in _lines(text or tokens[0].token)] or [""]
             lines[-1] += str(len(tokens)).translate(_SUPERSCRIPTS) * (len(tokens) > 1)
+            lines[-1] += "⁇" * self._has_unknown(tokens)
             if color and tokens:
                 fill = _TERMINAL_FILLS[index % len(_TERMINAL_FILLS)]
                 lines = [f"\x1b[38;5;16;48;5;{fill}m{line}\x1b[0m" for line in lines]
@@ -105,6 +112,9 @@ class Shown(View):
             drawn.append("\n".join(lines) + ("\n" if text.endswith("\n") else "" if color else "│"))
         body = "".join(drawn).removesuffix("│").removesuffix("\n").replace("│ │", "│ ")
         return "\n".join(filter(None, [terminal_text(self._summary()), body, self._note()]))
+
+    def _has_unknown(self, tokens: list[Token]) -> bool:
+        return any(token.id == self._unk_id and token.start < token.end for token in tokens)
 
     def _summary(self) -> str:
         counts = f"{counted(len(self), 'token')}, {counted(len(self.source), 'character')}"
