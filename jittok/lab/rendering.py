@@ -20,7 +20,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d,.]*(e[-+]\d+)?( ?(%|x|×|[mµn]?s|[KMG]?B(/s)?
 
 # Text takes the page's colour and every fill is translucent, so no rule needs to know the theme.
 _STYLE = """
-.jittok{font:14px/1.5 system-ui,sans-serif;text-align:left}
+.jittok{font:14px/1.5 system-ui,sans-serif;text-align:left;margin-bottom:10px}
 .jittok table{border-collapse:collapse;margin:4px 0;font-size:13px;color:inherit;table-layout:auto}
 .jittok.jittok tr{background:none}
 .jittok.jittok th,.jittok.jittok td{padding:4px 16px 4px 0;text-align:left;vertical-align:baseline;

@@ -16,7 +16,7 @@ from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
 BERT, T5 = "google-bert/bert-base-uncased", "google-t5/t5-small"
 FAMILIES = ["embedded", "cl100k_base", BERT, T5, "t5.model", "mistral.json", "mistral.model", "rwkv_world"]
 NAMES = [name if name in FAMILIES else pytest.param(name, marks=pytest.mark.slow) for name in VOCABULARIES]
-SEEDS = [seed if seed < 6 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(80)]
+SEEDS = [seed if seed < 4 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(80)]
 
 
 def assert_explained(tok, expected, texts):

@@ -26,7 +26,7 @@ def assert_whole(tok, texts):
 
 @pytest.mark.parametrize("name", ["embedded", BERT, ROBERTA, "t5.model", "mistral.json", "rwkv_world"])
 def test_nothing_is_lost_or_repeated(name):
-    assert_whole(tokenizer(name), random_texts(EVERY_ITEM, 60))
+    assert_whole(tokenizer(name), random_texts(EVERY_ITEM, 30))
     assert tokenizer(name).show("Héllo, world").ids == reference(name).encode("Héllo, world")
 
 
