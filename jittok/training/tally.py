@@ -1,0 +1,99 @@
+"""Distinct byte strings with their counts, and a way to send them through a pipeline's stages."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from jittok.errors import InvalidValueError
+from jittok.kernels.block import DONE, PADDING, ROW_END, Pieces, Text
+from jittok.kernels.jit import I64, U8
+from jittok.kernels.parts import BLOCK_BYTES
+from jittok.kernels.tally import BATCH, KEY_WORDS, SLOT_WORDS, Table, add_strings, move_slots, write_counts
+from jittok.pipeline import buffers
+
+Output = TypeVar("Output")
+
+MOST_BYTES = 1 << 30
+"""In all distinct pieces together, so that places and pairs can be numbered in 32 bits."""
+ONCE = np.empty(0, np.int64)
+
+
+class Rows(NamedTuple):
+    """String i, with a `ROW_END` after it, is `data[offsets[i]:offsets[i + 1]]`."""
+
+    data: U8
+    offsets: I64
+    counts: I64
+
+    def strings(self) -> tuple[U8, I64]:
+        """The data and offsets without the markers."""
+        return self.data[self.data != ROW_END], self.offsets - np.arange(len(self.offsets))
+
+    def through(
+        self, bind: Callable[[Text], tuple[Callable[[], int], Output]]
+    ) -> Iterator[tuple[Output, I64]]:
+        """Run what `bind` makes on a block of rows at a time. Yield its output and those rows' counts."""
+        offsets, row, capacity, bound = self.offsets, 0, buffers.CAPACITY, 0
+        while row < len(self.counts):
+            end = min(int(offsets.searchsorted(offsets[row] + BLOCK_BYTES)), len(self.counts))
+            block = self.data[offsets[row] : offsets[end]]
+            if len(block) > capacity:
+                capacity = len(block) + buffers.CAPACITY
+            if bound != capacity:
+                source, bound = buffers.new_text(capacity), capacity
+                step, output = bind(source)
+            source.data[: len(block)], source.size[0] = block, len(block)
+            if step() == DONE:
+                yield output, self.counts[row:end]
+                row = end
+            elif capacity > MOST_BYTES:
+                raise _too_much()
+            else:
+                capacity *= 2
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.size = self.byte_count = 0
+        self._table = Table(
+            slots=np.zeros(SLOT_WORDS, np.int64),
+            data=np.empty(0, np.uint8),
+            offsets=np.zeros(1, np.int64),
+            size=np.zeros(1, np.int64),
+            keys=np.empty(KEY_WORDS * BATCH, np.int64),
+        )
+
+    def add(self, text: Text, pieces: Pieces, weights: I64 = ONCE) -> None:
+        count = int(pieces.count[0])
+        self._make_room(self.size + count, self.byte_count + int(text.size[0]) + count + PADDING)
+        self.size = add_strings(self._table, text, pieces, weights)
+        self.byte_count = int(self._table.offsets[self.size])
+        if self.byte_count > MOST_BYTES:
+            raise _too_much()
+
+    def rows(self) -> Rows:
+        counts = np.empty(self.size, np.int64)
+        write_counts(self._table.slots, counts)
+        return Rows(self._table.data[: self.byte_count], self._table.offsets[: self.size + 1], counts)
+
+    def _make_room(self, size: int, byte_count: int) -> None:
+        table = self._table
+        if size >= len(table.offsets):
+            slot_count = 4 << size.bit_length()
+            slots = np.zeros(SLOT_WORDS * slot_count, np.int64)
+            offsets = np.empty(slot_count * 5 // 8, np.int64)
+            move_slots(table.slots, slots)
+            offsets[: self.size + 1] = table.offsets[: self.size + 1]
+            self._table = table._replace(slots=slots, offsets=offsets)
+        if byte_count > len(table.data):
+            data = np.empty(2 * byte_count, np.uint8)
+            data[: self.byte_count] = table.data[: self.byte_count]
+            self._table = self._table._replace(data=data)
+
+
+def _too_much() -> InvalidValueError:
+    return InvalidValueError(
+        f"The distinct pieces of the text pass the limit of {MOST_BYTES:,} bytes. "
+        "Train on a sample, or with a pattern that makes shorter pieces."
+    )
