@@ -49,7 +49,7 @@ def train(paths: tuple[str, ...], out: str, pattern: str | None, in_json: bool, 
     """
     options.check_field(paths, given)
     with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = lambda message, *where: notice(" ".join(str(message).split()))  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *where: notice(" ".join(str(message).split()))
         tok = jittok.train(files=paths or "-", pattern=GPT2_PATTERN if pattern is None else pattern, **given)
     tok.save(out)
     report({"saved": out, "vocab_size": tok.vocab_size, "special_tokens": tok.special_tokens}, in_json)

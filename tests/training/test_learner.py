@@ -1,0 +1,62 @@
+"""The counting and merging kernels against their oracles."""
+
+import random
+from collections import Counter
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import regex
+
+from jittok.pipeline.inputs import text_groups
+from jittok.spec.pre_tokenizers import GPT2_PATTERN
+from jittok.training import counting
+from jittok.training.byte_level import untrained
+from jittok.training.learner import HIGHEST_COUNT, Learner
+from tests.support.texts import random_texts
+from tests.training.oracle import naive_merges
+
+pytestmark = pytest.mark.kernels
+
+
+def learned(pieces, first, count):
+    symbols = np.array([symbol for piece in pieces for symbol in piece], np.uint32)
+    offsets, counts = np.cumsum([0, *map(len, pieces)]), np.array([*pieces.values()], np.int64)
+    learner = Learner(symbols, offsets, counts, first, count)
+    while learner.merge(count):
+        pass
+    return learner.merges().tolist()
+
+
+@pytest.mark.parametrize("alphabet", [1, 2, 3, 20])
+def test_merges_equal_the_oracle(alphabet):
+    rng = random.Random(alphabet)
+    for _ in range(40):
+        pieces = {
+            tuple(rng.choices(range(alphabet), k=rng.randrange(30))): rng.choice([1, 1, 2, 3, 100])
+            for _ in range(rng.randrange(12))
+        }
+        assert learned(pieces, alphabet, 200) == naive_merges(pieces, alphabet, 200)
+
+
+def test_counts_past_32_bits():
+    pieces = {
+        (0, 1, 2): 5 * HIGHEST_COUNT,
+        (1, 2, 0): HIGHEST_COUNT,
+        (2, 1): 6 * HIGHEST_COUNT + 1,
+        (0, 0): 7,
+    }
+    assert learned(pieces, 3, 9) == naive_merges(pieces, 3, 9)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_piece_counts_equal_the_oracle(threads, monkeypatch):
+    monkeypatch.setattr(counting, "MOST_WORDS", 500)
+    alphabet = ["a", "b", "abcdefg", "abcdefgh", " ", "  ", "\n", "\0", "'s", "1", "中", "。", "é", "🙂"]
+    texts = [*random_texts(alphabet, 15_000), "", "x" * 700_000]
+    stages = counting.stages_of(untrained(GPT2_PATTERN, ()).plan)
+    rows = counting.count_pieces(stages, text_groups(texts), threads, lambda units: None)
+    data, offsets = rows.strings()
+    pieces = [data[start:end].tobytes().decode() for start, end in pairwise(offsets)]
+    expected = Counter(piece for text in texts for piece in regex.findall(GPT2_PATTERN, text))
+    assert sorted(zip(pieces, rows.counts.tolist(), strict=True)) == sorted(expected.items())
