@@ -1,7 +1,7 @@
 """What an old BPE model makes of new text, and which tokens may be added to it."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +45,7 @@ class Gate:
         """By id, the tokens that stand for their own spelling, and so may be merged."""
         if isinstance(model, SentencePiece):
             self.old_spellings = {id_: tokens[id_] for id_ in np.flatnonzero(model.kinds == NORMAL).tolist()}
+        self._tied_runs = _tied_runs(model, self.old_spellings) if isinstance(model, SentencePiece) else set()
         self._partners: dict[str, list[str]] = defaultdict(list)
         for token in map(tokens.__getitem__, _never_merged_to(plan)):
             for cut in range(1, len(token)) if len(token) <= 2 * WIDEST_TOKEN else ():
@@ -65,6 +66,7 @@ class Gate:
             self.is_free(token)
             and len(token) <= WIDEST_TOKEN
             and right.startswith(self._prefix)
+            and not any(run in token for run in self._tied_runs)
             and looks_affixed == (left.startswith(self._prefix), right.endswith(self._suffix))
             and not any(
                 len(partner) == 1 or partner == token or partner in self._taken
@@ -118,6 +120,19 @@ def _with_unused_pieces(spec: Spec) -> Spec:
         return spec
     kinds = np.where(model.kinds == UNUSED, NORMAL, model.kinds).astype(np.uint8)
     return replace(spec, model=replace(model, kinds=kinds))
+
+
+def _tied_runs(model: SentencePiece, spellings: dict[int, str]) -> set[str]:
+    """The doubled characters whose runs share a score, as Llama 2's spaces do.
+
+    A `tokenizer.json` can express such a tie only while no other piece holds the run.
+    """
+    runs = Counter(
+        (token[:2], float(model.scores[token_id]))
+        for token_id, token in spellings.items()
+        if len(token) > 1 and not token.strip(token[0])
+    )
+    return {run for (run, _), count in runs.items() if count > 1}
 
 
 def _never_merged_to(plan: Plan) -> list[int]:

@@ -67,6 +67,15 @@ def test_sentencepiece_agrees(name, tmp_path):
     assert not any(regex.search("[^▁]▁", piece) for piece in added)
 
 
+@pytest.mark.slow
+def test_tokens_that_were_added_to_a_sentencepiece_model_stay():
+    old = tokenizer("mistral.model").with_special_tokens(["<|tool|>"])
+    new = old.extend(TEXTS, count=COUNT)
+    assert new.encode("<|tool|>", allowed_special="all") == [32000]
+    assert new.encode("<|tool|>").count(32000) == 0
+    assert new.decode([32000]) == "<|tool|>"
+
+
 def test_merges_equal_the_oracle():
     texts, old = [text[:200] for text in SAMPLE], reference("embedded")
     pieces = Counter(
