@@ -5,11 +5,18 @@ from typing import NamedTuple
 from jittok.kernels.block import DONE, FIRST_MARKER, Pieces, Text, Tokens, code_point_at, emit_marker
 from jittok.kernels.hashing import hash_bytes
 from jittok.kernels.jit import I32, I64, U8, U32, helper, kernel
-from jittok.kernels.jit.primitives import prefetch
+from jittok.kernels.jit.primitives import bytes_between, prefetch, trailing_zeros, without_lowest
 from jittok.kernels.merge import Runs
-from jittok.kernels.token_table import TokenTable, find_token, first_slot, prefetch_record
+from jittok.kernels.token_table import (
+    TokenTable,
+    find_token,
+    first_slot,
+    may_hold,
+    prefetch_record,
+    sieve_word,
+)
 
-BATCH = 64
+BATCH = 256
 CHARACTER_LANES = 4
 NO_ID = 0xFFFFFFFF
 
@@ -26,29 +33,30 @@ class ByteTables(NamedTuple):
     """The bits that stand for each byte in those masks."""
 
 
+class Batch(NamedTuple):
+    """Scratch, with `BATCH` entries each."""
+
+    pieces: I64
+    hashes: I64
+    ids: I64
+    """For each piece, the token that it is as a whole, or -1."""
+
+
 @kernel
 def start_runs(
-    tables: ByteTables, text: Text, pieces: Pieces, hashes: I64, tokens: Tokens, runs: Runs
+    tables: ByteTables, text: Text, pieces: Pieces, batch: Batch, tokens: Tokens, runs: Runs
 ) -> int:
     data = text.data
     count = run = tokens.row_count[0] = 0
     for first in range(0, pieces.count[0], BATCH):
         last = min(first + BATCH, pieces.count[0])
-        for piece in range(first, last):
-            hashed = hash_bytes(data, pieces.starts[piece], pieces.ends[piece] - pieces.starts[piece])
-            prefetch(tables.whole.slots, first_slot(tables.whole, hashed))
-            hashes[piece - first] = hashed
-        for index in range(last - first):
-            prefetch_record(tables.whole, hashes[index])
-
+        _find_whole_tokens(tables, data, pieces, first, last, batch)
         for piece in range(first, last):
             start, end = pieces.starts[piece], pieces.ends[piece]
             if data[start] >= FIRST_MARKER:
                 count = emit_marker(data, start, tokens, count)
-                continue
-            token_id = find_token(tables.whole, hashes[piece - first], data, start, end - start)
-            if token_id >= 0:
-                tokens.ids[count] = token_id
+            elif batch.ids[piece - first] >= 0:
+                tokens.ids[count] = batch.ids[piece - first]
                 count += 1
             else:
                 runs.starts[run] = count
@@ -56,6 +64,45 @@ def start_runs(
                 run += count - runs.starts[run] > 1
     runs.count[0] = run
     return DONE
+
+
+@helper
+def _find_whole_tokens(
+    tables: ByteTables, data: U8, pieces: Pieces, first: int, last: int, batch: Batch
+) -> None:
+    """Each loop prefetches what the next one reads, so that the waits for memory overlap."""
+    whole, count = tables.whole, 0
+    for piece in range(first, last):
+        batch.ids[piece - first], batch.pieces[count] = -1, piece
+        count += data[pieces.starts[piece]] < FIRST_MARKER
+    for index in range(count):
+        start, end = pieces.starts[batch.pieces[index]], pieces.ends[batch.pieces[index]]
+        batch.hashes[index] = hashed = hash_bytes(data, start, end - start)
+        prefetch(whole.sieve, sieve_word(whole, hashed))
+    _prefetch_characters(tables, data, pieces.starts[first], pieces.ends[last - 1])
+
+    likely = 0
+    for index in range(count):
+        batch.pieces[likely], batch.hashes[likely] = batch.pieces[index], batch.hashes[index]
+        likely += may_hold(whole, batch.hashes[index])
+    for index in range(likely):
+        prefetch(whole.slots, first_slot(whole, batch.hashes[index]))
+    for index in range(likely):
+        prefetch_record(whole, batch.hashes[index])
+    for index in range(likely):
+        piece = batch.pieces[index]
+        start, end = pieces.starts[piece], pieces.ends[piece]
+        batch.ids[piece - first] = find_token(whole, batch.hashes[index], data, start, end - start)
+
+
+@helper
+def _prefetch_characters(tables: ByteTables, data: U8, start: int, end: int) -> None:
+    """Those of three bytes, of which Chinese uses too many for their entries to stay in the cache."""
+    for base in range(start, end, 64):
+        leads = bytes_between(data, base, 0xE3, 0xEF)
+        while leads:
+            prefetch(tables.characters, CHARACTER_LANES * code_point_at(data, base + trailing_zeros(leads)))
+            leads = without_lowest(leads)
 
 
 @helper

@@ -224,6 +224,7 @@ def fill_gaps(
     first = 0
     for miss in range(lookups.counts[MISSED]):
         entry, piece = lookups.miss_entries[miss], lookups.miss_pieces[miss]
+        prefetch(cache.entries, max(lookups.miss_entries[min(miss + 16, lookups.counts[MISSED] - 1)], 0))
         if entry != NOT_CACHED and tag_of(cache, entry) == PENDING and number_in(cache, entry) == miss:
             start, count = pieces.starts[piece], fresh.row_ends[miss] - first
             fill(cache, entry, text.data, start, pieces.ends[piece] - start, fresh.ids, first, count)

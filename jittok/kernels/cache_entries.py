@@ -198,6 +198,7 @@ def fill(
     if (position & cache.ring_lanes - 1) + lanes > cache.ring_lanes:
         position = (position | cache.ring_lanes - 1) + 1
     lane = position & cache.ring_lanes - 1
+    prefetch(cache.ring, position + 256 & cache.ring_lanes - 1)
     if length > KEY_BYTES:
         copy(_ring_bytes(cache), 4 * lane, data, start, length)
     copy(cache.ring, lane + _key_lanes(length), ids, first, count)

@@ -33,7 +33,7 @@ from jittok.kernels.pair_table import (
 )
 
 LANE_IDS = 64
-LANES = 32
+LANES = 64
 REQUEST_WORDS = 3
 
 

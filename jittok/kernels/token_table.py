@@ -14,6 +14,24 @@ class TokenTable(NamedTuple):
     """Probed in turn. 0 is empty; otherwise the hash's low half, and where the token's bytes start."""
     records: U8
     """For each token, a word of `length << 32 | id` and then its bytes."""
+    sieve: I64
+    """A Bloom filter with all of a hash's bits in one word. Most pieces that miss the cache are no token,
+    and it turns those away from an eighth of the memory that `slots` takes."""
+
+
+@helper
+def sieve_word(table: TokenTable, hashed: int) -> int:
+    return high_product(hashed, len(table.sieve))
+
+
+@helper
+def _sieve_bits(hashed: int) -> int:
+    return 1 << (hashed & 63) | 1 << (hashed >> 6 & 63) | 1 << (hashed >> 12 & 63)
+
+
+@helper
+def may_hold(table: TokenTable, hashed: int) -> bool:
+    return _sieve_bits(hashed) & ~table.sieve[sieve_word(table, hashed)] == 0
 
 
 @helper
@@ -54,5 +72,6 @@ def insert_tokens(table: TokenTable, data: U8, starts: I64, ends: I64, ids: I64)
         while table.slots[slot]:
             slot = slot + 1 if slot + 1 < len(table.slots) else 0
         table.slots[slot] = hashed << 32 | record
+        table.sieve[sieve_word(table, hashed)] |= _sieve_bits(hashed)
         record += length
     return record

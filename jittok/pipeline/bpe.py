@@ -3,7 +3,7 @@
 import numpy as np
 
 from jittok.kernels.block import Pieces, Text, Tokens
-from jittok.kernels.byte_bpe import BATCH, start_runs
+from jittok.kernels.byte_bpe import BATCH, Batch, start_runs
 from jittok.kernels.merge import drop_gone
 from jittok.kernels.sequence import sequence
 from jittok.pipeline.stage import Cuts, Step
@@ -19,9 +19,9 @@ class ByteBpe:
         self.tables = store.get("bpe", ByteBpeTables, lambda: byte_bpe_tables(vocabulary, model))
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        runs = new_runs(text.capacity)
+        runs, batch = new_runs(text.capacity), Batch(*np.empty((3, BATCH), np.int64))
         return sequence(
-            start_runs.bind(self.tables.start, text, pieces, np.empty(BATCH, np.int64), target, runs),
+            start_runs.bind(self.tables.start, text, pieces, batch, target, runs),
             bind_merge(self.tables.pairs, runs, target.ids, text.capacity),
             drop_gone.bind(target, np.empty_like(target.ids)),
         )

@@ -9,8 +9,9 @@ from jittok.kernels.block import PADDING, Pieces, Text, Tokens
 from jittok.kernels.cache import BATCH, Lookups
 from jittok.kernels.cache_entries import BUCKET_LANES, KEY_BYTES, RING_HEAD, Cache
 
-CAPACITY = 1 << 19
-"""Bytes in each buffer of an ordinary workspace."""
+CAPACITY = 500_000
+"""Entries in each buffer of an ordinary workspace. NumPy asks for huge pages from 4 MiB on, and then the
+little that a block touches of a buffer would cost 2 MiB."""
 CACHE_BUCKETS = 1 << 19
 """32 MB, for a million pieces."""
 RING_LANES = 1 << 23

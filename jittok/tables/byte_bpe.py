@@ -68,6 +68,7 @@ def token_table(data: U8, starts: I64, lengths: I64, ids: I64) -> TokenTable:
     table = TokenTable(
         slots=np.zeros(2 * len(ids) + 1, np.int64),
         records=np.zeros(HEADER_BYTES * (len(ids) + 1) + int(lengths.sum()), np.uint8),
+        sieve=np.zeros(len(ids) // 4 + 1, np.int64),
     )
     insert_tokens(table, data, starts, starts + lengths, ids)
     return table
