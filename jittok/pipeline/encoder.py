@@ -85,9 +85,8 @@ class Encoder:
             return results
 
         spare: list[Results] = []  # Used again, since fresh memory is slow.
-        for finished in in_order(
-            work, ((task, spare.pop() if spare else Results()) for task in tasks), threads
-        ):
+        jobs = ((task, spare.pop() if spare else Results()) for task in tasks)
+        for finished in in_order(work, jobs, threads, lambda job: job[0].units <= _LONGEST_WAIT):
             results.absorb(finished)
             spare.append(finished)
         return results

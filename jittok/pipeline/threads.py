@@ -11,9 +11,12 @@ from numbers import Integral
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from jittok.errors import InvalidTypeError, InvalidValueError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -42,30 +45,43 @@ def _container_cores() -> int | None:
     return None
 
 
-def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
+def in_order(
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    threads: int,
+    is_brief: Callable[[Job], bool] = lambda _: False,
+) -> Iterator[Result]:
     """`map` on threads, a few jobs ahead of the caller. They live for one call, so none meets a fork.
 
+    The caller's thread counts as one of them for jobs that are brief, since it still sees Ctrl-C in time.
     `ThreadPoolExecutor` would refuse work once the main thread has ended, and would make an interrupted
     program wait at its exit for a long piece.
     """
     from concurrent.futures import Future
 
     waiting: SimpleQueue[tuple[Job, Future[Result]] | None] = SimpleQueue()
-    unread: deque[Future[Result]] = deque()
+    unread: deque[tuple[Job, Future[Result]]] = deque()
     workers: list[Thread] = []
 
     def serve() -> None:
         for job, future in iter(waiting.get, None):
             if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work(job))
-                except BaseException as error:
-                    future.set_exception(error)
+                _settle(future, work, job, BaseException)
         waiting.put(None)  # For the next worker.
+
+    def take() -> Result:
+        """The oldest result. Until it is there, the caller does the jobs that no worker has begun."""
+        for index, (job, future) in enumerate(list(unread)):
+            if unread[0][1].done():
+                break
+            if len(workers) < threads and is_brief(job) and future.cancel():
+                unread[index] = job, Future()
+                _settle(unread[index][1], work, job, Exception)
+        return unread.popleft()[1].result()
 
     try:
         for job in jobs:
-            if len(workers) < threads and not sys.is_finalizing():
+            if len(workers) < threads - is_brief(job) and not sys.is_finalizing():
                 with suppress(RuntimeError):  # The system has no more threads to give.
                     worker = Thread(target=serve, name="jittok", daemon=True)
                     worker.start()
@@ -73,15 +89,25 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -
             if not workers:
                 yield work(job)
                 continue
-            unread.append(Future())
-            waiting.put((job, unread[-1]))
-            if len(unread) > 2 * threads:
-                yield unread.popleft().result()
+            unread.append((job, Future()))
+            waiting.put(unread[-1])
+            if len(unread) > 2 * threads + 1:
+                yield take()
         while unread:
-            yield unread.popleft().result()
+            yield take()
     finally:
-        for future in unread:
+        for _, future in unread:
             future.cancel()
         waiting.put(None)
     for worker in workers:
         worker.join()
+
+
+def _settle(
+    future: "Future[Result]", work: Callable[[Job], Result], job: Job, kept: type[BaseException]
+) -> None:
+    """An error waits for its turn, so that the first in the input is the one reported."""
+    try:
+        future.set_result(work(job))
+    except kept as error:
+        future.set_exception(error)
