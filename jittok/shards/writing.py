@@ -74,6 +74,8 @@ def write_shards(
     reading, folder = Reading(**how), folder_path(out)
     paths = list(paths) if isinstance(paths, Iterator) and not hasattr(paths, "read") else paths
     files = list_files(paths, exclude=[folder])
+    if not files:
+        raise InvalidValueError("paths is empty, as after a glob that matched nothing. Name some files.")
     pipes = {file for file in files if _is_pipe(file)}
     if pipes and executor is not None:
         raise InvalidValueError(f"Workers cannot read {min(pipes).name}, which is a pipe. Save it to a file.")

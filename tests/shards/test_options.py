@@ -130,3 +130,8 @@ def test_importing_jittok_does_not_import_shards():
         jittok.write_shards
         assert not {"distributed", "numba", "pyarrow"} & set(sys.modules)
     """)
+
+
+def test_no_paths_is_an_error(gpt2, out):
+    with pytest.raises(jittok.JittokError, match="paths is empty"):
+        jittok.write_shards(gpt2, [], out)

@@ -7,7 +7,6 @@ them; from there on they are fragments of one token, which is both the first and
 from codecs import utf_8_decode
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from os.path import commonprefix
 from typing import Any
 
 from jittok.kernels.decode import IS_BYTE, STAYS_FIRST
@@ -127,7 +126,7 @@ class _Suffixes:
             if more == last:
                 final.append(more)
             elif self._may_divide:
-                shared = len(commonprefix([more, last]))  # noqa: RUF071 (characters are what is meant)
+                shared = next((at for at, character in enumerate(last) if character != more[at]), len(last))
                 final.append(more[:shared])
                 more, last = more[shared:], last[shared:]
             self._if_more, self._if_last = ([], []) if more == last else ([more], [last])
