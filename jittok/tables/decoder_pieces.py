@@ -25,6 +25,11 @@ class Piece(NamedTuple):
 
 def pieces(spec: Spec, decoder: SentencePieceDecoder, tokens: Tokens) -> list[Piece]:
     kinds = dict(enumerate(spec.model.kinds.tolist())) if isinstance(spec.model, SentencePiece) else {}
+    # A control piece that is no added token is one that `without` has banned, and is still text.
+    added = {token.id for token in spec.added_tokens}
+    kinds = {
+        piece: NORMAL if kind == CONTROL and piece not in added else kind for piece, kind in kinds.items()
+    }
     for token in spec.added_tokens:
         kinds.setdefault(token.id, CONTROL if token.verbatim or token.special else NORMAL)
     return [

@@ -109,3 +109,10 @@ def test_whole_words_are_refused_by_name():
     tok = jittok.load(tokenizers.Tokenizer(tokenizers.models.WordLevel({"?": 0, "word": 1}, "?")))
     with pytest.raises(jittok.JittokError, match="WordLevel"):
         tok.without(["word"])
+
+
+@pytest.mark.parametrize("skip", [False, True])
+def test_a_banned_piece_of_a_model_file_still_decodes(skip):
+    ids = reference("mistral.model").encode("Hello world")
+    edited = tokenizer("mistral.model").without(ids)
+    assert edited.decode(ids, skip_special_tokens=skip) == "Hello world"
