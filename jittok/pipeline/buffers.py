@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from jittok.kernels.block import PADDING, Pieces, Text, Tokens
 from jittok.kernels.cache import BATCH, Lookups
 from jittok.kernels.cache_entries import BUCKET_LANES, KEY_BYTES, RING_HEAD, Cache
+from jittok.pipeline.pages import HAS_PAGES, Pages
 
 CAPACITY = 500_000
 """Entries in each buffer of an ordinary workspace. NumPy asks for huge pages from 4 MiB on, and then the
@@ -59,9 +60,17 @@ def new_lookups(capacity: int) -> Lookups:
 
 
 def new_cache() -> Cache:
+    entry_lanes, ring_lanes = CACHE_BUCKETS * BUCKET_LANES, RING_LANES + PADDING
+    if HAS_PAGES:
+        pages = Pages(4 * entry_lanes)
+        pages.touch(4 * entry_lanes)
+        entries = np.frombuffer(pages.memory, np.uint32)
+        ring = np.frombuffer(Pages(4 * ring_lanes, pages.are_huge).memory, np.uint32)
+    else:
+        entries, ring = _aligned_zeros(entry_lanes, np.uint32), np.empty(ring_lanes, np.uint32)
     return Cache(
-        entries=_aligned_zeros(CACHE_BUCKETS * BUCKET_LANES, np.uint32),
-        ring=np.empty(RING_LANES + PADDING, np.uint32),
+        entries=entries,
+        ring=ring,
         ring_lanes=RING_LANES,
         counters=np.zeros(RING_HEAD + 1, np.int64),
         key_masks=_KEY_MASKS,

@@ -26,6 +26,8 @@ LONGEST_STRETCH = 1 << 28
 _SMALLEST_TASK, _LARGEST_TASK = 1 << 17, 1 << 20
 _ROW_COST = 16
 """A row costs about as much as this many characters."""
+_UNITS_PER_ID = 4
+"""About that of English. It only says how much of the output to touch beforehand."""
 _LARGEST_CAPACITY = 1 << 31
 
 
@@ -81,7 +83,8 @@ def run_task(workspace: Workspace, options: Options, task: Task, results: Result
     program, room = workspace.program(options.front), task.units
     while True:
         cursor, progress = np.array([part, 0], np.int64), np.array([part, 0, 0], np.int64)
-        ids, row_ends = results.ids.room(room * options.keeps_ids), results.offsets.room(task.end - part)
+        ids = results.ids.room(room, room // _UNITS_PER_ID) if options.keeps_ids else results.ids.room(0)
+        row_ends = results.offsets.room(task.end - part)
         status = encode_parts(
             write_block.bind(parts, cursor, program.text),
             program.step,
