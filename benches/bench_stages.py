@@ -1,5 +1,6 @@
 """Where jittok's own time goes, stage by stage, on 10 MB of documents."""
 
+import re
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -42,7 +43,10 @@ def prepared(name, corpus, as_words=False):
     load, rows = loader("jittok", vocabulary), inputs.head(inputs.corpus(corpus), capped(10))
     tok = load()
     if as_words:
-        rows = [word.encode() for text in inputs.as_strings(rows) for word in tok.split(text)]
+        # A SentencePiece model has no splitter, and its one piece spells each space as U+2581.
+        pieces = (piece for text in inputs.as_strings(rows) for piece in tok.split(text))
+        words = (word for piece in pieces for word in re.split("(?=\u2581)", piece) if word)
+        rows = [word.replace("\u2581", " ").encode() for word in words]
     batch = tok.encode_batch(rows, **PLAIN)
     Judge(vocabulary, rows, batch)
     return Text(load, rows, b"".join(rows), np.cumsum([0, *map(len, rows)]), batch)

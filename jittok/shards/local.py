@@ -74,6 +74,8 @@ def _encoded_ahead(job: Job, units: Sequence[Any], threads: int) -> Generator[_F
             return _continued([], job.frames(units[number], threads))
         share = -(-threads // last_round) if number >= len(units) - last_round else 1
         frames = job.frames(units[number], share)
+        if number == 0 and threads > 1:  # It is its turn already, so the caller writes it as it comes.
+            return _continued([], frames)
         ready, size = [], 0
         for frame in frames:
             ready.append(frame)
