@@ -7,11 +7,13 @@ import pytest
 
 from jittok.kernels.jit import I64, U8, U32, kernel
 from jittok.kernels.jit.primitives import (
+    KEY_FACTORS,
     allowed_pairs,
     bytes_between,
     choose,
     copy,
     differing_bytes,
+    hash_four,
     high_product,
     leading_zeros,
     load_word,
@@ -20,6 +22,7 @@ from jittok.kernels.jit.primitives import (
     pack_positions,
     pack_utf8,
     population,
+    probe_four,
     shift_right,
     store_word,
     trailing_zeros,
@@ -65,6 +68,12 @@ def pack_pairs(data: U8, ranges: U32, positions: U32) -> int:
 @kernel
 def pack_characters(units: U32, target: U8) -> int:
     return pack_utf8(target, 0, units, 0)
+
+
+@kernel
+def look_up_four(data: U8, starts: U32, ends: U32, entries: U32, keys: I64, found: U32) -> int:
+    hash_four(keys, 0, data, starts, ends, 0, 54)
+    return probe_four(found, 0, entries, keys, 0)
 
 
 def bits(flags):
@@ -132,6 +141,38 @@ def test_sixteen_characters_become_utf8_unless_one_is_a_surrogate():
         assert target[: pack_characters(units, target)].tobytes() == "".join(map(chr, units)).encode()
         units[rng.randrange(16)] = rng.choice([0xD800, 0xDFFF])
         assert pack_characters(units, target) == 0
+
+
+def test_four_words_are_hashed_and_probed_at_once():
+    rng = random.Random(0)
+    keys, found = np.zeros(16, np.int64), np.zeros(16, np.uint32)
+    for _ in range(300):
+        words = [bytes(rng.choices(range(0xFF), k=rng.randint(1, 20))) for _ in range(4)]
+        entries, held = np.zeros(1024, np.int32), {}
+        inverted = [bytes(byte ^ 0xFF for byte in word[:16]).ljust(16, b"\0") for word in words]
+        places = []
+        for key in inverted:
+            low, high = int.from_bytes(key[:8], "little"), int.from_bytes(key[8:], "little")
+            places.append((low * KEY_FACTORS[0] + high * KEY_FACTORS[1] & MASK) >> 54 & -16)
+            entry, count = places[-1] + rng.choice([0, 8]), rng.randint(0, 4)
+            values = rng.choice([[*rng.choices(range(99), k=count), *[-1] * (4 - count)], [-2, -5, -6, -7]])
+            stored = rng.choice([key, key, b"\x01" + key[:15], key[:15] + bytes([key[15] ^ 1])])
+            entries[entry : entry + 8], held[entry] = (
+                [*np.frombuffer(stored, np.int32), *values],
+                (stored, values),
+            )
+
+        rows = []
+        for key, place in zip(inverted, places, strict=True):
+            candidates = [held[entry] for entry in (place, place + 8) if entry in held]
+            rows.append(next((values for stored, values in candidates if stored == key), [-2, -1, -1, -1]))
+        lanes = [value for row in rows for value in row]
+        bounds = np.cumsum([0, *map(len, words)], dtype=np.uint32)
+        data = np.frombuffer(b"".join(words) + b"x" * 16, np.uint8)
+        outcome = look_up_four(data, bounds[:-1], bounds[1:], entries.view(np.uint32), keys, found)
+        assert outcome & 0xFFFF == bits(value >= 0 for value in lanes)
+        assert outcome >> 16 == bits(lane % 4 == 0 and value < -1 for lane, value in enumerate(lanes))
+        assert found[: (outcome & 0xFFFF).bit_count()].tolist() == [value for value in lanes if value >= 0]
 
 
 @pytest.mark.parametrize(
