@@ -15,13 +15,6 @@ _BATCH_TOKENS = 1 << 20
 _BATCH_DOCUMENTS = 1 << 14
 
 
-def decoded_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str = "train") -> Iterator[str]:
-    """Each document's text, without the template. A tokenizer that normalizes cannot give back the input."""
-    shards = open_documents(tok, out, split)
-    batches = decoded_batches(tok, shards, range(len(shards)))
-    return (text for batch in batches for text in (batch if isinstance(batch, list) else ["".join(batch)]))
-
-
 def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> Shards:
     shards = open_shards(out, split=split)
     manifest = shards._manifest

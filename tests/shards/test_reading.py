@@ -9,7 +9,7 @@ import xxhash
 
 import jittok
 from jittok.formats.native import fingerprint
-from jittok.shards.documents import decoded_documents
+from jittok.shards.documents import decoded_batches, open_documents
 from jittok.shards.retokenizing import retokenize
 from jittok.shards.verification import verify_shards
 from tests.shards.corpora import (
@@ -28,6 +28,12 @@ STORED = Path(__file__).with_name("version_1")
 STORED_TEXTS = {"train": ["Hello world", "", "one\ntwo three 😀 four"], "val": ["held out"]}
 STORED_ORDER = ["Hello world", "", "held out", "one\ntwo three 😀 four"]  # as in the corpus
 STORED_OPTIONS = {"shard_tokens": 4, "val_fraction": 0.1}
+
+
+def decoded_documents(tok, out, split="train"):
+    shards = open_documents(tok, out, split)
+    for batch in decoded_batches(tok, shards, range(len(shards))):
+        yield from batch if isinstance(batch, list) else ["".join(batch)]
 
 
 @pytest.mark.parametrize("layout", FORMATS)
