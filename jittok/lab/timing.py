@@ -77,10 +77,7 @@ class TimedPass:
         status = write()
         self.seconds["write ids"] += perf_counter() - start
         _, id_count, row_count = progress.tolist()
-        row_ends[:row_count] += results.id_count
-        results.offsets.size += row_count
-        results.ids.size += id_count
-        results.id_count += id_count
+        results.advance(id_count, row_count)
         del ids, row_ends, write  # The arrays cannot grow while a view of them lives.
         if status == OUTPUT_FULL:
             self._write_ids(program, parts, part, 2 * room)

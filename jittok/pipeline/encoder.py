@@ -16,8 +16,6 @@ from jittok.pipeline.threads import in_order, thread_count
 from jittok.pipeline.workspace import Workspace
 
 _MOST_FRONTS = 16
-_LONGEST_WAIT = 1 << 21
-"""A kernel cannot be interrupted, so a larger task leaves the caller's thread free to see Ctrl-C."""
 
 
 class CacheInfo(NamedTuple):
@@ -78,15 +76,15 @@ class Encoder:
 
         if threads == 1 or len(first_tasks) < 2:
             for task in tasks:
-                if task.units > _LONGEST_WAIT:
-                    deque(in_order(work, [(task, results)], 1), 0)
-                else:
+                if task.is_brief:
                     work((task, results))
+                else:
+                    deque(in_order(work, [(task, results)], 1), 0)
             return results
 
         spare: list[Results] = []  # Used again, since fresh memory is slow.
         jobs = ((task, spare.pop() if spare else Results()) for task in tasks)
-        for finished in in_order(work, jobs, threads, lambda job: job[0].units <= _LONGEST_WAIT):
+        for finished in in_order(work, jobs, threads, lambda job: job[0].is_brief):
             results.absorb(finished)
             spare.append(finished)
         return results

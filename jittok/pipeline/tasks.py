@@ -29,6 +29,7 @@ _ROW_COST = 16
 _UNITS_PER_ID = 4
 """About that of English. It only says how much of the output to touch beforehand."""
 _LARGEST_CAPACITY = 1 << 31
+_LONGEST_WAIT = 1 << 21
 
 
 class Task(NamedTuple):
@@ -36,6 +37,11 @@ class Task(NamedTuple):
     start: int
     end: int
     units: int
+
+    @property
+    def is_brief(self) -> bool:
+        """A kernel cannot be interrupted, so any other task leaves the caller's thread free to see Ctrl-C."""
+        return self.units <= _LONGEST_WAIT
 
 
 class Options(NamedTuple):
@@ -55,6 +61,13 @@ class Results:
 
     def batch(self) -> TokenBatch:
         return TokenBatch(self.ids.finish(), self.offsets.finish())
+
+    def advance(self, id_count: int, row_count: int, keeps_ids: bool = True) -> None:
+        """Take in what a kernel wrote to the arrays' room, where it counted row ends from 0."""
+        self.offsets.size += row_count
+        self.offsets.used()[self.offsets.size - row_count :] += self.id_count
+        self.ids.size += id_count * keeps_ids
+        self.id_count += id_count
 
     def absorb(self, other: "Results") -> None:
         """Move the other's contents to the end of these, and leave it empty for another task."""
@@ -93,10 +106,7 @@ def run_task(workspace: Workspace, options: Options, task: Task, results: Result
             Output(options.keeps_ids, ids, row_ends, progress),
         )
         part, id_count, row_count = progress.tolist()
-        row_ends[:row_count] += results.id_count
-        results.offsets.size += row_count
-        results.ids.size += id_count * options.keeps_ids
-        results.id_count += id_count
+        results.advance(id_count, row_count, options.keeps_ids)
         del ids, row_ends
 
         if status == DONE:

@@ -22,8 +22,6 @@ from jittok.pipeline.spans.results import SpanResults
 from jittok.pipeline.tasks import Options, Task, tasks_of
 from jittok.pipeline.threads import in_order, thread_count
 
-_LONGEST_WAIT = 1 << 21
-"""A larger task runs on another thread, so that the caller's can see Ctrl-C."""
 _aligners: WeakKeyDictionary[Plan, Aligner] = WeakKeyDictionary()
 
 
@@ -105,7 +103,7 @@ def _run(
 
     if threads == 1 or len(first_tasks) < 2:
         for task in chain(first_tasks, tasks):
-            list(in_order(work, [(task, results)], int(task.units > _LONGEST_WAIT)))
+            list(in_order(work, [(task, results)], 0 if task.is_brief else 1))
     else:
         for finished in in_order(work, map(job_of, chain(first_tasks, tasks)), threads):
             results.absorb(finished, len(encoder.plan.suffix) * request.options.templated)
