@@ -1,0 +1,1 @@
+"""What earlier releases promised: their public names, and what they stored."""

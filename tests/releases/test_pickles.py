@@ -1,0 +1,102 @@
+"""What was pickled with a release opens, whole."""
+
+import json
+import lzma
+import os
+import pickle
+from pathlib import Path
+
+import pytest
+
+import jittok
+from jittok.errors import UnknownIdError
+from tests.releases.record import TESTS, TEXT
+from tests.support.processes import run_python
+from tests.support.vocabularies import reference
+
+FIRST = Path(__file__).with_name("first")
+UNIGRAM_IDS = json.loads((TESTS / "fixtures/unigram.ids.json").read_text())
+
+
+def opened(name):
+    return pickle.loads(lzma.decompress((FIRST / f"{name}.pickle.xz").read_bytes()))
+
+
+@pytest.fixture(scope="module")
+def small():
+    return jittok.load(TESTS / "fixtures/unigram.jittok")
+
+
+def test_tokenizers():
+    expected = reference("embedded").encode(TEXT)
+    assert opened("known_tokenizer").encode(TEXT) == opened("method")(TEXT) == expected
+    assert opened("known_encoding").encode(TEXT) == expected
+    assert opened("other_tokenizer").encode_batch(list(UNIGRAM_IDS), allowed_special="all").tolist() == list(
+        UNIGRAM_IDS.values()
+    )
+    assert opened("other_encoding").encode("abc<end>", allowed_special="all") == [256, 99, 257]
+
+
+@pytest.mark.parametrize("name", ["load", "train", "compare"])
+def test_functions(name):
+    assert opened(name) is getattr(jittok, name)
+
+
+def test_a_batch():
+    batch = opened("batch")
+    assert batch.tolist() == [[15496, 995], [], [0]]
+    assert batch.spans.tolist() == [[0, 5], [5, 11], [0, 1]]
+
+
+def test_chunks():
+    assert [(chunk.text, chunk.start, chunk.end, chunk.ids) for chunk in opened("chunks")] == [
+        (TEXT[start:end], start, end, reference("embedded").encode(TEXT[start:end]))
+        for start, end in ((0, 19), (20, 29))
+    ]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the pickle holds a PosixPath")
+def test_shards(monkeypatch):
+    monkeypatch.chdir(TESTS)
+    texts = ["Hello world", "", "one\ntwo three 😀 four"]
+    assert [row.tolist() for row in opened("shards")] == [
+        reference("embedded").encode(text) for text in texts
+    ]
+
+
+def test_small_results(gpt2):
+    assert isinstance(opened("cache_info"), type(gpt2.cache_info()))
+    assert isinstance(opened("error"), UnknownIdError)
+    assert str(opened("error")) == "The id 7 has no token."
+
+
+def test_a_stream_decoder_goes_on_where_it_was(small):
+    live, ids = small.decoder(), small.encode(" a cat")
+    live.push(small.encode("the"))
+    stored = opened("stream_decoder")
+    assert [*map(stored.push, ids), stored.flush()] == [*map(live.push, ids), live.flush()]
+
+
+def test_views_draw_what_new_ones_draw(gpt2, small):
+    views = {
+        "shown": gpt2.show(TEXT),
+        "found": gpt2.search(" tokens"),
+        "side_by_side": jittok.compare({"gpt2": gpt2}, TEXT),
+        "frequencies": small.frequencies([TEXT]),
+        "explanation": small.explain(TEXT),
+    }
+    for name, view in views.items():
+        assert (opened(name).text(), opened(name).html()) == (view.text(), view.html()), name
+
+
+def test_measurements():
+    tokens = len(reference("embedded").encode(TEXT))
+    assert (opened("profile").tokens, opened("comparison").rows[0].tokens) == (tokens, tokens)
+    assert "plain copy" in opened("profile").text()
+    assert "gpt2" in opened("comparison").html()
+
+
+@pytest.mark.parametrize("name", ["chunks", "cache_info", "load", "profile"])
+def test_a_pickle_opens_in_a_process_that_has_not_imported_jittok(name):
+    program = "import lzma, pickle, sys; print(type(pickle.load(lzma.open(sys.argv[1]))).__name__)"
+    assert run_python(program, FIRST / f"{name}.pickle.xz").stdout.strip() == type(opened(name)).__name__
