@@ -96,12 +96,13 @@ def bench_stage_profile(race, name, corpus):
 
 
 def bench_stage_split(race, name, corpus):
-    from jittok.pipeline.probes import count_pieces
+    from jittok.encoding.inputs import locate_batch
+    from jittok.encoding.pieces import count_pieces
 
     text = prepared(name, corpus)
     tok = text.load()
     count = sum(len(tok.split(row)) for row in inputs.as_strings(text.rows))
-    ours = Contender(lambda: tok, lambda tok, texts: count_pieces(tok._encoder, texts))
+    ours = Contender(lambda: tok, lambda tok, texts: count_pieces(tok._encoder, locate_batch(texts)))
     race.run(
         {"jittok": ours}, Work(text.strings, lambda found: found == count, len(text.data), count, "pieces")
     )

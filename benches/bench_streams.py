@@ -50,24 +50,19 @@ def bench_stream_file(race, tmp_path, name, corpus, threads):
 @pytest.mark.parametrize("name", inputs.tokenizer_names("gpt2"))
 def bench_stream_split(race, tmp_path, name, corpus):
     """Reading and splitting alone. A word is a piece of the split pattern."""
-    from jittok.pipeline.probes import _split_blocks, count_pieces
-    from jittok.pipeline.streams.encoding import sections
-    from jittok.pipeline.streams.reading import utf8_blocks
+    from jittok.encoding.inputs import locate_batch
+    from jittok.encoding.pieces import count_pieces
+    from jittok.streams.encoding import sections
+    from jittok.streams.reading import utf8_blocks
 
     data, path = one_text(corpus, tmp_path)
     encoder = loader("jittok", inputs.vocabulary(name))()._encoder
-    count = count_pieces(encoder, [data])
+    count = count_pieces(encoder, locate_batch([data]))
 
     def split(encoder, path):
         with path.open("rb") as file:
             found = sections(utf8_blocks(file), encoder.plan.text_cuts(encoder.front(())))
-            return words(_split_blocks(encoder, (section.group() for section in found)))
-
-    def words(blocks):
-        from jittok.kernels.block import FIRST_MARKER
-
-        leads = (text.data.take(pieces.starts[: pieces.count[0]]) for text, pieces in blocks)
-        return sum(np.count_nonzero(some < FIRST_MARKER) for some in leads)
+            return count_pieces(encoder, (section.located() for section in found))
 
     work = Work(lambda: [path], lambda found: found == count, len(data), count, "words")
     race.run({"jittok": Contender(lambda: encoder, split)}, work)

@@ -8,9 +8,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from jittok import moved
+from jittok.api import compare, load, train
 from jittok.batch import TokenBatch
 from jittok.errors import JittokError
-from jittok.loading import load
 from jittok.tokenizer import Tokenizer
 
 __all__ = [
@@ -25,16 +26,14 @@ __all__ = [
 ]
 __version__ = "0.1.0"
 
+moved.install()
+
 _IMPORTED_ON_USE = {
-    "compare": "jittok.lab.comparing",
-    "train": "jittok.learning",
     "open_shards": "jittok.shards.opening",
     "write_shards": "jittok.shards.writing",
 }
 
 if TYPE_CHECKING:
-    from jittok.lab.comparing import compare
-    from jittok.learning import train
     from jittok.shards.opening import open_shards
     from jittok.shards.writing import write_shards
 else:

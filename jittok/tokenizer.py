@@ -1,18 +1,45 @@
-"""The public class: the methods of `jittok.methods`, saving and pickling."""
+"""The public class. Each method is a signature, an example, and one call into a feature.
+
+What only some programs use is imported by its method, to keep start-up short.
+"""
 
 import os
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jittok.batch import TokenBatch
+from jittok.decoding.ids import checked_id
+from jittok.encoding.driver import Job
+from jittok.encoding.encoder import Allowed
+from jittok.encoding.ids_job import IdsJob
+from jittok.encoding.inputs import locate_batch, locate_buffer, locate_text
+from jittok.encoding.word_cache import CacheInfo
+from jittok.engine import Engine
 from jittok.formats import pickling
 from jittok.formats.saving import save
-from jittok.methods.edits import Edits
-from jittok.methods.files import Files
-from jittok.methods.text_tools import TextTools
-from jittok.methods.views import Views
+from jittok.formats.sources import Loaded
+from jittok.spec.tokenizer import Spec
+
+if TYPE_CHECKING:
+    from jittok.chunking.chunks import Chunk
+    from jittok.comparing.profiling import Profile
+    from jittok.streams.decoding import StreamDecoder
+    from jittok.views.explaining import Explanation
+    from jittok.views.listings import Found, Frequencies, Query
+    from jittok.views.showing import Shown
+
+Ids = Iterable[int] | NDArray[np.integer[Any]]
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Side = Literal["left", "right"]
+
+_NONE_ALLOWED: tuple[str, ...] = ()
+_NO_DROPOUT = 0.0
 
 
-class Tokenizer(TextTools, Files, Views, Edits):
+class Tokenizer:
     """Text to ids and back. Make one with `jittok.load`.
 
     A tokenizer never changes. Threads may share it, and it may be pickled or used after a fork.
@@ -22,27 +49,601 @@ class Tokenizer(TextTools, Files, Views, Edits):
     `threads` defaults to all usable cores; a small input runs on the caller's thread.
     """
 
+    def __init__(self, loaded: Loaded) -> None:
+        self._engine = engine = Engine(loaded)
+        self._spec, self._encoder, self._decoder = engine.spec, engine.encoder, engine.decoder
+
+    def encode(
+        self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = _NONE_ALLOWED
+    ) -> list[int]:
+        """The ids of one text, as a list.
+
+        >>> jittok.load().encode("Hello world")
+        [15496, 995]
+        """
+        if allowed_special is _NONE_ALLOWED:  # Straight to the kernel: one more call would add a tenth.
+            ids: list[int] | None = self._encoder.plain_encoders[not add_special_tokens](text)
+            if ids is not None:
+                return ids
+        return self._encoder.encode_one(text, add_special_tokens, allowed_special)
+
+    def encode_to_numpy(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> NDArray[np.uint32]:
+        """The ids of one text, as an array.
+
+        >>> jittok.load().encode_to_numpy("Hello world")
+        array([15496,   995], dtype=uint32)
+        """
+        options = self._encoder.options(add_special_tokens, allowed_special)
+        return self._encoder.encode([locate_text(text)], options, threads).ids.finish()
+
+    def encode_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        spans: Literal["char", "byte"] | None = None,
+        dropout: float = _NO_DROPOUT,
+        seed: int | None = None,
+        threads: int | None = None,
+    ) -> TokenBatch:
+        """The ids of many texts, in one flat array.
+
+        With `spans`, the batch also has each token's place in its text, in characters or in bytes.
+
+        `texts` may be a column of NumPy, pandas, polars, datasets or Arrow. A null there has no ids.
+
+        `dropout` is the chance that BPE passes over a merge. One `seed` gives one result, on any `threads`.
+
+        >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
+        [[15496, 995], [0]]
+        """
+        job = self._job(add_special_tokens, allowed_special, spans, dropout, seed)
+        return self._encoder.batch(job, locate_batch(texts), threads)
+
+    def encode_buffer(
+        self,
+        data: Any,
+        offsets: ArrayLike,
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        spans: Literal["char", "byte"] | None = None,
+        threads: int | None = None,
+    ) -> TokenBatch:
+        """Encode the texts `data[offsets[i]:offsets[i + 1]]` of any buffer of UTF-8, where they lie.
+
+        >>> jittok.load().encode_buffer(b"Hello world!", [0, 11, 12]).tolist()
+        [[15496, 995], [0]]
+        """
+        job = self._job(add_special_tokens, allowed_special, spans)
+        return self._encoder.batch(job, locate_buffer(data, offsets), threads)
+
+    def count(
+        self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = ()
+    ) -> int:
+        """The number of ids that `encode` gives, without the memory for them.
+
+        >>> jittok.load().count("Hello world")
+        2
+        """
+        return self._encoder.count_one(text, add_special_tokens, allowed_special)
+
+    def count_batch(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> NDArray[np.int64]:
+        """The number of ids of each text.
+
+        >>> jittok.load().count_batch(["Hello world", "!"])
+        array([2, 1])
+        """
+        options = self._encoder.options(add_special_tokens, allowed_special, keeps_ids=False)
+        return self._encoder.counts(locate_batch(texts), options, threads)
+
+    def split(self, text: str | bytes) -> list[str]:
+        """The pieces that the model sees.
+
+        >>> jittok.load().split("It's 2026!")
+        ['It', "'s", ' 2026', '!']
+        """
+        from jittok.encoding.pieces import split
+
+        return split(self._encoder, locate_text(text))
+
+    def encode_stream(
+        self,
+        source: IO[str] | IO[bytes] | Iterable[str] | Iterable[bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> Iterator[NDArray[np.uint32]]:
+        """Encode one text from a file, or from pieces cut anywhere. The arrays, joined, equal `encode`.
+
+        >>> np.concatenate(list(jittok.load().encode_stream(["Hel", "lo wor", "ld"]))).tolist()
+        [15496, 995]
+        """
+        from jittok.streams.encoding import encode_stream
+
+        options = self._encoder.options(add_special_tokens, allowed_special)
+        return encode_stream(self._encoder, source, options, threads)
+
+    def encode_files(
+        self,
+        paths: Paths,
+        *,
+        separator: str | None = None,
+        field: str = "text",
+        encoding: str = "utf-8",
+        on_error: Literal["raise", "skip"] = "raise",
+        input_format: str | None = None,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+        progress: bool = True,
+    ) -> TokenBatch:
+        """A row for each document in some files, folders, globs or URLs.
+
+        A file's suffix tells its format. A text file is one document, or is cut at `separator`. In JSON
+        Lines, Parquet, Arrow, CSV and TSV, each record's `field` is a document.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello world"}')
+        >>> jittok.load().encode_files("a.jsonl").tolist()
+        [[15496, 995]]
+        """
+        from jittok.corpora.encoding import encode_files
+        from jittok.corpora.reading import Reading
+
+        reading = Reading(separator, field, encoding, on_error, input_format)
+        options = self._encoder.options(add_special_tokens, allowed_special)
+        return encode_files(self._encoder, paths, reading, options, threads, progress)
+
+    def count_files(
+        self,
+        paths: Paths,
+        *,
+        separator: str | None = None,
+        field: str = "text",
+        encoding: str = "utf-8",
+        on_error: Literal["raise", "skip"] = "raise",
+        input_format: str | None = None,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+        progress: bool = True,
+    ) -> int:
+        """The number of ids that `encode_files` gives, in constant memory.
+
+        >>> _ = Path("a.jsonl").write_text('{"text": "Hello world"}')
+        >>> jittok.load().count_files("a.jsonl")
+        2
+        """
+        from jittok.corpora.encoding import count_files
+        from jittok.corpora.reading import Reading
+
+        reading = Reading(separator, field, encoding, on_error, input_format)
+        options = self._encoder.options(add_special_tokens, allowed_special, keeps_ids=False)
+        return count_files(self._encoder, paths, reading, options, threads, progress)
+
+    def __call__(
+        self,
+        texts: str | bytes | Iterable[str | bytes],
+        pairs: str | bytes | Iterable[str | bytes] | None = None,
+        *,
+        max_length: int | None = None,
+        truncation: Literal["longest_first", "only_first", "only_second", "do_not_truncate"]
+        | bool = "longest_first",
+        truncation_side: Side = "right",
+        padding: Literal["longest", "max_length", "do_not_pad"] | bool = "longest",
+        padding_side: Side = "right",
+        pad_to_multiple_of: int | None = None,
+        pad_id: int | None = None,
+        stride: int = 0,
+        return_overflowing_tokens: bool | None = None,
+        return_offsets_mapping: bool = False,
+        return_special_tokens_mask: bool = False,
+        return_word_ids: bool = False,
+        return_sequence_ids: bool = False,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+    ) -> dict[str, NDArray[np.int64]]:
+        """A model's `input_ids`, `attention_mask` and `token_type_ids`, with a row for each text or pair.
+
+        Nothing is cut without `max_length`. With a `stride`, what is cut goes into further rows.
+
+        >>> jittok.load()(["Hello world", "!"], pad_id=50256)["input_ids"].tolist()
+        [[15496, 995], [0, 50256]]
+        """
+        from jittok.model_inputs.arrays import Extras, model_inputs
+        from jittok.model_inputs.settings import checked_padding, checked_truncation
+
+        pad_id = self.pad_id if pad_id is None else pad_id
+        wanted = return_offsets_mapping, return_special_tokens_mask, return_word_ids, return_sequence_ids
+        return model_inputs(
+            self._encoder,
+            [texts] if pairs is None else [texts, pairs],
+            self._encoder.options(add_special_tokens, allowed_special),
+            checked_truncation(max_length, truncation, truncation_side, stride, return_overflowing_tokens),
+            checked_padding(padding, padding_side, pad_to_multiple_of, max_length, pad_id, self.vocab_size),
+            Extras(*map(bool, wanted)),
+            threads,
+        )
+
+    def chunk(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        overlap: int = 0,
+        boundary: Literal["paragraph", "sentence", "line", "word", "char"] = "sentence",
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+    ) -> "list[Chunk]":
+        """Slices of the text that each encode to at most `max_tokens`, cut at the best boundary that fits.
+
+        >>> [chunk.text for chunk in jittok.load().chunk("One fish, two fish. Red fish.", 7)]
+        ['One fish, two fish.', 'Red fish.']
+        """
+        from jittok.chunking.chunks import chunk
+
+        options = self._encoder.options(add_special_tokens, allowed_special)
+        return chunk(self._encoder, options, text, max_tokens, overlap, boundary)
+
+    def truncate(
+        self,
+        text: str | bytes,
+        max_tokens: int,
+        *,
+        keep: Literal["start", "end"] = "start",
+        boundary: Literal["paragraph", "sentence", "line", "word", "char"] = "char",
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+    ) -> str:
+        """The start or the end of the text, which encodes to at most `max_tokens`.
+
+        >>> jittok.load().truncate("One fish, two fish.", 2)
+        'One fish'
+        """
+        from jittok.chunking.truncation import truncate
+
+        options = self._encoder.options(add_special_tokens, allowed_special)
+        return truncate(self._encoder, options, text, max_tokens, keep, boundary)
+
+    def decode(self, ids: Ids, *, skip_special_tokens: bool = False, errors: str = "replace") -> str:
+        """The text of some ids. `errors` says what becomes of bytes that are not UTF-8, as in Python.
+
+        >>> jittok.load().decode([15496, 995])
+        'Hello world'
+        """
+        if errors == "replace":  # As in `encode`.
+            text: str | None = self._decoder.short_decoders[not skip_special_tokens](ids)
+            if text is not None:
+                return text
+        return self._decoder.to_text(ids, skip_special_tokens, errors)
+
+    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
+        r"""The bytes of the text, with any broken UTF-8 left as it is.
+
+        >>> jittok.load().decode_bytes([15496, 30325])
+        b'Hello \xf0\x9f\x98'
+        """
+        return self._decoder.to_bytes(ids, skip_special_tokens)
+
+    def decode_batch(
+        self, rows: TokenBatch | Iterable[Ids], *, skip_special_tokens: bool = False, errors: str = "replace"
+    ) -> list[str]:
+        """The text of each row of ids.
+
+        >>> jittok.load().decode_batch([[15496, 995], [0]])
+        ['Hello world', '!']
+        """
+        return self._decoder.to_texts(rows, skip_special_tokens, errors)
+
+    def decoder(self, *, skip_special_tokens: bool = False) -> "StreamDecoder":
+        """Decode during generation: `push` returns text once it is final, and `flush` returns the rest.
+
+        >>> decoder = jittok.load().decoder()
+        >>> decoder.push(15496), decoder.push(30325), decoder.push(222), decoder.flush()
+        ('Hello', ' ', '😀', '')
+        """
+        from jittok.streams.decoding import StreamDecoder
+
+        return StreamDecoder(self._decoder, skip_special_tokens)
+
+    @property
+    def vocab_size(self) -> int:
+        """The highest id plus 1. Some lower ids may have no token.
+
+        >>> jittok.load().vocab_size
+        50257
+        """
+        return self._engine.lexicon.size
+
+    @property
+    def special_tokens(self) -> dict[str, int]:
+        """The id of each special token, by its text.
+
+        >>> jittok.load().special_tokens
+        {'<|endoftext|>': 50256}
+        """
+        return {token.content: token.id for token in self._spec.added_tokens if token.special}
+
+    @property
+    def bos_id(self) -> int | None:
+        """The id that begins a sequence, or None.
+
+        >>> jittok.load().bos_id
+        50256
+        """
+        return self._spec.bos_id
+
+    @property
+    def eos_id(self) -> int | None:
+        """The id that ends a sequence, or None.
+
+        >>> jittok.load().eos_id
+        50256
+        """
+        return self._spec.eos_id
+
+    @property
+    def pad_id(self) -> int | None:
+        """The id that pads a row, or None.
+
+        >>> jittok.load().pad_id is None
+        True
+        """
+        return self._spec.pad_id
+
+    def token_to_id(self, token: str | bytes) -> int | None:
+        """The id of a token, given its spelling or its bytes, or None.
+
+        >>> jittok.load().token_to_id("Ġworld")
+        995
+        """
+        return self._engine.lexicon.token_to_id(token)
+
+    def id_to_token(self, id: int) -> str:  # noqa: A002 (the name that tokenizers uses)
+        """A token as its file spells it, and in GPT-2's byte alphabet for a rank file.
+
+        >>> jittok.load().id_to_token(995)
+        'Ġworld'
+        """
+        return self._engine.lexicon.id_to_token(id)
+
+    def token_bytes(self, id: int) -> bytes:  # noqa: A002
+        """What a token adds in the middle of a text.
+
+        >>> jittok.load().token_bytes(995)
+        b' world'
+        """
+        return self._decoder.token_bytes(checked_id(id))
+
+    def get_vocab(self) -> dict[str, int]:
+        """Every spelling with its id, added tokens included.
+
+        >>> jittok.load().get_vocab()["Hello"]
+        15496
+        """
+        return dict(self._engine.lexicon.ids_by_token)
+
+    def show(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        limit: int | None = 2000,
+    ) -> "Shown":
+        """The text with its tokens marked. The first `limit` are drawn.
+
+        >>> jittok.load().show("Hello wörld")
+        gpt2: 4 tokens, 11 characters
+        Hello│·w│ör│ld
+        """
+        from jittok.views.showing import Shown
+
+        return Shown(self._engine, text, add_special_tokens, allowed_special, limit)
+
+    def explain(
+        self,
+        text: str | bytes,
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        limit: int | None = 40,
+    ) -> "Explanation":
+        """Each stage in turn, then the merges, the best path or the longest matches of each piece.
+
+        `limit` is how many distinct pieces are drawn, and how many steps of each.
+
+        >>> [piece.text for piece in jittok.load().explain("Hello world").pieces]
+        ['Hello', ' world']
+        """
+        from jittok.views.explaining import Explanation
+
+        return Explanation(self._engine, text, add_special_tokens, allowed_special, limit)
+
+    def frequencies(
+        self,
+        texts: Iterable[str | bytes],
+        *,
+        add_special_tokens: bool = True,
+        allowed_special: Allowed = (),
+        threads: int | None = None,
+        limit: int | None = 20,
+    ) -> "Frequencies":
+        """How often each token occurs in these texts. The commonest `limit` are drawn.
+
+        >>> jittok.load().frequencies(["a b b"]).ids
+        [275, 64]
+        """
+        from jittok.views.listings import Frequencies
+
+        return Frequencies(self._engine, texts, add_special_tokens, allowed_special, threads, limit)
+
+    def search(self, query: "Query", *, limit: int | None = 20) -> "Found":
+        """The tokens whose text holds a string, some bytes or a match of a compiled pattern.
+
+        If there is none, spellings such as `Ġthe` and `##ing` are searched.
+
+        >>> jittok.load().search(" tokens").ids
+        [16326]
+        """
+        from jittok.views.listings import Found
+
+        return Found(self._engine, query, limit)
+
+    def profile(self, texts: Iterable[str | bytes]) -> "Profile":
+        """Where the time goes in encoding these texts on one thread, stage by stage.
+
+        >>> jittok.load().profile(["Hello world"]).tokens
+        2
+        """
+        from jittok.comparing.profiling import profile
+
+        return profile(self._encoder.plan, texts)
+
+    def extend(
+        self, texts: Iterable[str | bytes], *, count: int, threads: int | None = None, progress: bool = True
+    ) -> Self:
+        """Go on with BPE training on these texts, for `count` more tokens. Old ids keep their meaning.
+
+        >>> jittok.load().extend(["jittok"] * 9, count=2).encode("jittok")
+        [50258]
+        """
+        from jittok.editing.extending import extended
+
+        return self._edited(extended(self._encoder, texts, count, threads, progress))
+
+    def prune(
+        self, texts: Iterable[str | bytes], *, threads: int | None = None
+    ) -> tuple[Self, NDArray[np.int64]]:
+        """Keep what these texts need, the base alphabet and the added tokens. Also give the old ids.
+
+        >>> small, old_ids = jittok.load().prune(["Hello world"])
+        >>> old_ids[small.encode("Hello world")].tolist()
+        [15496, 995]
+        """
+        from jittok.editing.pruning import pruned
+
+        spec, old_ids = pruned(self._encoder, texts, threads)
+        return self._edited(spec), old_ids
+
+    def without(self, tokens: Iterable[int | str | bytes]) -> Self:
+        """Never emit these tokens, given by id, spelling or bytes. All other ids stay.
+
+        >>> jittok.load().without(["Ġworld"]).encode("Hello world")
+        [15496, 476, 335]
+        """
+        from jittok.editing.banning import without
+
+        return self._edited(without(self._spec, self._engine.lexicon, tokens))
+
+    def with_special_tokens(self, tokens: Iterable[str] | Mapping[str, int]) -> Self:
+        """Add special tokens, with the next ids or with those of a dict. One that is a token keeps its id.
+
+        >>> jittok.load().with_special_tokens(["<|user|>"]).special_tokens
+        {'<|endoftext|>': 50256, '<|user|>': 50257}
+        """
+        from jittok.editing.front_edits import with_special_tokens
+
+        return self._edited(with_special_tokens(self._spec, self._engine.lexicon, tokens))
+
+    def with_pattern(self, pattern: str) -> Self:
+        r"""Split text by another regular expression, in tiktoken's syntax.
+
+        >>> jittok.load().with_pattern(r"\d| ?[^\s\d]+|\s").split("in 2026")
+        ['in', ' ', '2', '0', '2', '6']
+        """
+        from jittok.editing.front_edits import with_pattern
+
+        return self._edited(with_pattern(self._spec, pattern))
+
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the tokenizer to a file, in the format that its suffix names."""
+        """Write the tokenizer to a file, in the format that its suffix names.
+
+        >>> jittok.load().save("gpt2.jittok")
+        >>> jittok.load("gpt2.jittok").encode("Hello world")
+        [15496, 995]
+        """
         save(self._spec, path)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._packed,)
+    def cache_info(self) -> CacheInfo:
+        """What the word caches have done, summed over the workers.
 
-    def __copy__(self) -> "Tokenizer":
+        >>> tok = jittok.load()
+        >>> tok.encode("a b b")
+        [64, 275, 275]
+        >>> tok.cache_info()
+        CacheInfo(hits=1, misses=2, evictions=0, size=2)
+        """
+        return self._encoder.workspaces.cache_info()
+
+    def cache_clear(self) -> None:
+        """Empty the word caches and give their memory back. Ids never depend on them.
+
+        >>> jittok.load().cache_clear()
+        """
+        self._encoder.clear()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._engine.packed(),)
+
+    def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: object) -> "Tokenizer":
+    def __deepcopy__(self, memo: object) -> Self:
         """It never changes, and a copy by way of a pickle would load and compile everything again."""
         return self
 
     def __repr__(self) -> str:
         sizes = f"{self.vocab_size:,} ids, {len(self.special_tokens):,} special"
-        return f"<Tokenizer {self._loaded.name!r}: {self._model_name}, {sizes}>"
+        return f"<Tokenizer {self._engine.name!r}: {self._engine.model_name}, {sizes}>"
 
-    @cached_property
-    def _packed(self) -> str | bytes:
-        return pickling.pack(self._loaded)
+    def _job(
+        self,
+        templated: bool,
+        allowed: Allowed,
+        spans: str | None,
+        dropout: float = _NO_DROPOUT,
+        seed: int | None = None,
+    ) -> Job[Any]:
+        options = self._encoder.options(templated, allowed)
+        if dropout is not _NO_DROPOUT or seed is not None:
+            from jittok.editing.dropout import DropoutJob, check_dropout
+
+            check_dropout(dropout, seed, spans)
+            if dropout:
+                return DropoutJob(self._encoder, options, dropout, seed)
+        if spans is not None:
+            from jittok.spans.span_job import SpanJob
+
+            return SpanJob(self._encoder, options, spans)
+        return IdsJob(self._encoder.plan, options)
+
+    def _edited(self, spec: Spec) -> Self:
+        return type(self)(
+            Loaded(spec, f"{self._engine.name.removesuffix(' (edited)')} (edited)", known=False)
+        )
+
+
+def engine_of(tok: Tokenizer) -> Engine:
+    """What a tokenizer is made of, for the functions and commands that are handed one. It is not public."""
+    return tok._engine
 
 
 def _unpickle(packed: str | bytes) -> Tokenizer:

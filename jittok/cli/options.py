@@ -99,8 +99,8 @@ def template(default: bool) -> Decorator:
 
 def check_field(paths: tuple[str, ...], given: dict[str, Any]) -> None:
     """Records that come through a pipe, or under an odd suffix, would silently be taken for plain text."""
-    from jittok.corpus.files import list_files
-    from jittok.corpus.reading import Reading
+    from jittok.corpora.files import list_files
+    from jittok.corpora.reading import Reading
 
     reading = Reading(field=given["field"], input_format=given["input_format"])
     is_named = reading.field != Reading.field

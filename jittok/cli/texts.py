@@ -14,9 +14,10 @@ from jittok.cli.id_lines import id_runs
 from jittok.cli.output import as_json, in_terminal, notice, report, write, write_text
 from jittok.errors import FormatError, UnknownIdError
 from jittok.progress import progress
+from jittok.tokenizer import engine_of
 
 if TYPE_CHECKING:
-    from jittok.corpus.encoding import Encoded
+    from jittok.corpora.encoding import Encoded
 
 _encoding = options.together(
     click.argument("paths", nargs=-1, metavar="[PATH]..."),
@@ -129,10 +130,10 @@ def decode(
 
 def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
     """The documents' ids, some at a time. Each record that is left out gets a notice."""
-    from jittok.corpus.encoding import Encoded, encode_unit
-    from jittok.corpus.files import list_files
-    from jittok.corpus.reading import Reading
-    from jittok.corpus.units import Portion, Unit
+    from jittok.corpora.encoding import Encoded, encode_unit
+    from jittok.corpora.files import list_files
+    from jittok.corpora.reading import Reading
+    from jittok.corpora.units import Portion, Unit
 
     paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
     options.check_field(paths, given)
@@ -149,7 +150,7 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
         return
     unit = Unit(tuple(Portion(file, file.size) for file in files))
     with progress(unit.size or None, "Encoding", enabled=given["progress"]) as advance:
-        for encoded in encode_unit(tok, unit, reading, **keywords):
+        for encoded in encode_unit(engine_of(tok).encoder, unit, reading, **keywords):
             for record in encoded.skipped:
                 notice(f"skipped {record}")
             advance(encoded.bytes_read)

@@ -8,7 +8,7 @@ import click
 from jittok.cli import options
 from jittok.cli.output import report
 from jittok.cli.shards import summary
-from jittok.tokenizer import Tokenizer
+from jittok.tokenizer import Tokenizer, engine_of
 
 LISTED_SPECIAL_TOKENS = 10
 
@@ -59,9 +59,9 @@ def _holds_shards(folder: Path) -> bool:
 
 
 def _facts(tok: Tokenizer) -> dict[str, Any]:
-    spec = tok._spec
+    spec = engine_of(tok).spec
     return {
-        "name": tok._loaded.name,
+        "name": engine_of(tok).name,
         "vocab_size": tok.vocab_size,
         "model": type(spec.model).__name__,
         "normalizers": [type(step).__name__ for step in spec.normalizers],

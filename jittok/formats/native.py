@@ -47,7 +47,7 @@ def fingerprint(spec: Spec) -> str:
 
 def loads(data: bytes, name: str) -> Spec:
     """The checked Spec in a `.jittok` file. Its arrays are read-only views of `data`."""
-    from jittok.formats.checking import check
+    from jittok.formats.checks import check
 
     return check(_unpack(data, name)[0], name)
 

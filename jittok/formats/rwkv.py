@@ -7,11 +7,11 @@ import io
 import re
 
 from jittok.errors import FormatError
-from jittok.formats.checking import check
+from jittok.formats.checks import check
+from jittok.formats.checks.invariants import TOKEN_BYTE_LIMIT
 from jittok.formats.files import decode, quoted
-from jittok.formats.invariants import TOKEN_BYTE_LIMIT
 from jittok.formats.json_nodes import Node
-from jittok.formats.ranks import byte_vocabulary
+from jittok.formats.tiktoken.ranks import byte_vocabulary
 from jittok.spec.decoders import ByteLevelDecoder
 from jittok.spec.models import LongestMatch
 from jittok.spec.pre_tokenizers import ByteLevel

@@ -21,7 +21,7 @@ _WRITERS = {".jittok": "native", ".json": "tokenizer_json.writer", ".tiktoken": 
 
 def save(spec: Spec, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all."""
-    from jittok.formats.checking import check
+    from jittok.formats.checks import check
 
     if not isinstance(path, str | os.PathLike):
         raise InvalidTypeError(f"path must be a str or a Path, not {type(path).__name__}.")

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from jittok.errors import FormatError, MissingFileError
 from jittok.formats import bpe_tables
-from jittok.formats.checking import check
+from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration
 from jittok.formats.files import decode, label, quoted, read_bytes
-from jittok.formats.folders import PAIRS, partner_names
 from jittok.formats.json_nodes import Node, parse
-from jittok.formats.known_ranks import QWEN_PATTERN
+from jittok.formats.sources.folders import PAIRS, partner_names
+from jittok.formats.tiktoken.known_ranks import QWEN_PATTERN
 from jittok.spec import byte_alphabet
 from jittok.spec.decoders import ByteLevelDecoder
 from jittok.spec.models import Bpe

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from jittok.errors import FormatError, MissingFileError
-from jittok.formats.checking import check
+from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration
 from jittok.formats.files import decode, quoted
 from jittok.spec.decoders import WordPieceDecoder

@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
-from jittok.kernels.block import (
-    DONE,
+from jittok.kernels.jit import I32, I64, U8, helper, kernel, outlined_helper
+from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
+from jittok.kernels.models.trie import Trie, longest_match
+from jittok.kernels.normalizers.rewriting import Target, note_origin
+from jittok.kernels.status import DONE, FULL
+from jittok.kernels.text.block import (
     FIRST_MARKER,
-    FULL,
     TOKEN_BYTES,
     Text,
     code_point_at,
@@ -13,10 +16,6 @@ from jittok.kernels.block import (
     start_before,
     width_at,
 )
-from jittok.kernels.jit import I32, I64, U8, helper, kernel, outlined_helper
-from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
-from jittok.kernels.rewriting import Target, note_origin
-from jittok.kernels.trie import Trie, longest_match
 
 LSTRIP, RSTRIP, SINGLE_WORD = 1, 2, 4
 REFUSED = 8

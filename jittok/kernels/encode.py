@@ -1,22 +1,20 @@
-"""The two ways into a pipeline: many parts to flat ids, and one short text to a list."""
+"""The loop over a task's blocks, the step that writes their ids out, and the same for one short text."""
 
 from typing import NamedTuple
 
-from jittok.kernels.block import DONE, Text, Tokens
 from jittok.kernels.id_lists import set_items
 from jittok.kernels.jit import I64, U32, Step, gil_kernel, helper, kernel
 from jittok.kernels.jit.cpython import Objects, PyList_New, PyLong_FromLongLong, new_reference
 from jittok.kernels.jit.frames import Argument
 from jittok.kernels.jit.primitives import copy, run
-from jittok.kernels.parts import FIRST, LAST, NOT_UTF8, PART_WORDS, locate, put_part
-from jittok.kernels.sequence import RAISED
+from jittok.kernels.status import DONE, NOT_UTF8, OUTPUT_FULL, RAISED
+from jittok.kernels.text.block import Text, Tokens
+from jittok.kernels.text.parts import FIRST, LAST, NEXT_PART, PART, PART_WORDS, locate, put_part
 
 SHORT_UNITS = 1 << 15
 """The longest text that is encoded with the GIL held."""
 
-OUTPUT_FULL = 3
-
-PART, ID_COUNT, ROW_COUNT = range(3)
+ID_COUNT, ROW_COUNT = range(2)
 
 
 class Pipeline(NamedTuple):
@@ -33,46 +31,46 @@ class Output(NamedTuple):
     """If not, they are only counted."""
     ids: U32
     row_ends: I64
-    progress: I64
-    """The next `PART`, and the `ID_COUNT` and `ROW_COUNT` so far."""
+    counts: I64
+    """The `ID_COUNT` and the `ROW_COUNT` so far."""
 
 
 @kernel
-def encode_parts(write_block: Step, step: Step, pipeline: Pipeline, parts: I64, output: Output) -> int:
-    """Encode from `progress[PART]` on, which is where `write_block` must start too.
-
-    After `FULL` or `OUTPUT_FULL`, make room and call again.
-    """
-    tokens, progress = pipeline.tokens, output.progress
-    while PART_WORDS * progress[PART] < len(parts):
-        status = run(write_block) or run(step)
+def run_blocks(write_block: Step, step: Step, write_results: Step, cursor: I64, end: int) -> int:
+    """After `FULL` or `OUTPUT_FULL`, the cursor is at the block that has to be run again."""
+    while cursor[PART] < end:
+        status = run(write_block) or run(step) or run(write_results)
         if status != DONE:
             return status
-
-        rows = tokens.row_count[0]
-        most_ids = tokens.row_ends[rows - 1] + rows * (len(pipeline.prefix) + len(pipeline.suffix))
-        if output.keeps_ids and progress[ID_COUNT] + most_ids > len(output.ids):
-            return OUTPUT_FULL
-        _write_rows(pipeline, parts, output)
+        cursor[PART] = cursor[NEXT_PART]
     return DONE
 
 
 @helper
-def _write_rows(pipeline: Pipeline, parts: I64, output: Output) -> None:
-    tokens, progress = pipeline.tokens, output.progress
-    at, start = progress[ID_COUNT], 0
+def most_ids(pipeline: Pipeline) -> int:
+    """A bound on the ids of the block, with the template's."""
+    rows = pipeline.tokens.row_count[0]
+    return pipeline.tokens.row_ends[rows - 1] + rows * (len(pipeline.prefix) + len(pipeline.suffix))
+
+
+@kernel
+def write_ids(pipeline: Pipeline, parts: I64, cursor: I64, output: Output) -> int:
+    tokens, counts = pipeline.tokens, output.counts
+    at, start = counts[ID_COUNT], 0
+    if output.keeps_ids and at + most_ids(pipeline) > len(output.ids):
+        return OUTPUT_FULL
     for row in range(tokens.row_count[0]):
-        flags = parts[PART_WORDS * (progress[PART] + row) + 2]
+        flags = parts[PART_WORDS * (cursor[PART] + row) + 2]
         if flags & FIRST:
             at = _write(output, at, pipeline.prefix, 0, len(pipeline.prefix))
         at = _write(output, at, tokens.ids, start, tokens.row_ends[row] - start)
         start = tokens.row_ends[row]
         if flags & LAST:
             at = _write(output, at, pipeline.suffix, 0, len(pipeline.suffix))
-            output.row_ends[progress[ROW_COUNT]] = at
-            progress[ROW_COUNT] += 1
-    progress[ID_COUNT] = at
-    progress[PART] += tokens.row_count[0]
+            output.row_ends[counts[ROW_COUNT]] = at
+            counts[ROW_COUNT] += 1
+    counts[ID_COUNT] = at
+    return DONE
 
 
 @helper

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from jittok.kernels.block import DONE, Text
 from jittok.kernels.jit import Step, gil_kernel, kernel
 from jittok.kernels.jit.cpython import Py_DecRef, PyLong_AsLongLong, PyObject_CallNoArgs
 from jittok.kernels.jit.primitives import run
-
-RAISED = -1
+from jittok.kernels.status import DONE, RAISED
+from jittok.kernels.text.block import Text
 
 
 def sequence(*steps: Callable[[], int]) -> Step:

@@ -9,7 +9,7 @@ from jittok.errors import InvalidValueError, UnsupportedError
 from jittok.formats.native import fingerprint
 from jittok.shards.layouts import Ids
 from jittok.shards.opening import Shards, open_shards
-from jittok.tokenizer import Tokenizer
+from jittok.tokenizer import Tokenizer, engine_of
 
 _BATCH_TOKENS = 1 << 20
 _BATCH_DOCUMENTS = 1 << 14
@@ -23,7 +23,7 @@ def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> S
             f"{out} has the contexts layout, whose rows repeat text and have no index of documents. "
             "Start from the corpus, or from shards of another format."
         )
-    if manifest.tokenizer.fingerprint != fingerprint(tok._spec):
+    if manifest.tokenizer.fingerprint != fingerprint(engine_of(tok).spec):
         raise InvalidValueError(
             f"{out} was not written with {tok!r}, but with one of {manifest.tokenizer.vocab_size:,} ids "
             f"whose fingerprint begins {manifest.tokenizer.fingerprint[:12]}. Name that tokenizer."

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jittok.corpus.encoding import Encoded
+from jittok.corpora.encoding import Encoded
 from jittok.kernels.training_ids import RowRule
 from jittok.shards.layouts import Layout
 from jittok.shards.manifest import WORK_FOLDER, Options

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from itertools import repeat
 from typing import Any
 
-from jittok.pipeline.threads import in_order
+from jittok.encoding.threads import in_order
 from jittok.shards.job import Job
 from jittok.shards.journal import Checkpoint, Journal
 from jittok.shards.manifest import Shard, SkippedRecord, Split

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jittok.corpus.encoding import Encoded
+from jittok.corpora.encoding import Encoded
 from jittok.errors import InvalidValueError
 from jittok.kernels.training_ids import insert_narrow, insert_wide
 from jittok.shards.layouts import Ids, Layout, Marks

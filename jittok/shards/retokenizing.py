@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jittok.corpus.encoding import Encoded
+from jittok.corpora.encoding import Encoded
 from jittok.errors import InvalidValueError
 from jittok.shards.documents import decoded_batches, open_documents
 from jittok.shards.folder import folder_path

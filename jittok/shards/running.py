@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, JittokError, StorageError
 from jittok.formats.native import fingerprint
-from jittok.pipeline.threads import thread_count
 from jittok.progress import progress as progress_bar
 from jittok.shards.cluster import run_on_cluster
 from jittok.shards.folder import claimed, finish
@@ -17,11 +17,11 @@ from jittok.shards.job import Job
 from jittok.shards.layouts import id_type
 from jittok.shards.local import run_locally
 from jittok.shards.manifest import VERSION, Input, Manifest, Options, Recipe, TokenizerIdentity
-from jittok.tokenizer import Tokenizer
+from jittok.tokenizer import Tokenizer, engine_of
 
 
 def recipe_for(tok: Tokenizer, options: Options, inputs: list[Input]) -> Recipe:
-    identity = TokenizerIdentity(fingerprint(tok._spec), tok.vocab_size)
+    identity = TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
     return Recipe(VERSION, identity, options, id_type(options.format, tok.vocab_size), inputs)
 
 

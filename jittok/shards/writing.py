@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 import msgspec
 
-from jittok.corpus.encoding import Encoded, encode_unit
-from jittok.corpus.files import STANDARD_INPUT, InputFile, Paths, list_files
-from jittok.corpus.reading import Reading
-from jittok.corpus.units import Unit, plan_units
+from jittok.corpora.encoding import Encoded, encode_unit
+from jittok.corpora.files import STANDARD_INPUT, InputFile, Paths, list_files
+from jittok.corpora.reading import Reading
+from jittok.corpora.units import Unit, plan_units
 from jittok.errors import InvalidValueError
 from jittok.shards.folder import folder_path
 from jittok.shards.job import Job
@@ -22,7 +22,7 @@ from jittok.shards.options import SHARD_TOKENS, checked_options
 from jittok.shards.rows import row_rule
 from jittok.shards.running import recipe_for, run
 from jittok.shards.sampling import shuffled_order
-from jittok.tokenizer import Tokenizer
+from jittok.tokenizer import Tokenizer, engine_of
 
 
 def write_shards(
@@ -104,4 +104,4 @@ def _is_pipe(file: InputFile) -> bool:
 
 
 def _encode(tok: Tokenizer, reading: Reading, templated: bool, unit: Unit, threads: int) -> Iterator[Encoded]:
-    return encode_unit(tok, unit, reading, add_special_tokens=templated, threads=threads)
+    return encode_unit(engine_of(tok).encoder, unit, reading, add_special_tokens=templated, threads=threads)

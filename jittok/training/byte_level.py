@@ -7,19 +7,19 @@ from functools import lru_cache
 
 import numpy as np
 
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.inputs import locate_text
+from jittok.encoding.pieces import split
 from jittok.errors import InvalidTypeError, InvalidValueError
-from jittok.formats import ranks
 from jittok.formats.overrides import Overrides
+from jittok.formats.tiktoken import ranks
 from jittok.kernels.jit import I64
-from jittok.pipeline.encoder import Encoder
-from jittok.pipeline.inputs import single_group
-from jittok.pipeline.plan import Plan
-from jittok.pipeline.probes import split
 from jittok.progress import progress
 from jittok.spec.byte_alphabet import CODE_POINTS
 from jittok.spec.models import Bpe
 from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel
 from jittok.spec.tokenizer import Spec
+from jittok.stages.plan import Plan
 from jittok.training.learner import Learner
 from jittok.training.tally import Rows
 
@@ -54,7 +54,7 @@ def untrained(pattern: str, special_tokens: tuple[str, ...]) -> Encoder:
 
 
 def warn_of_gaps(encoder: Encoder) -> None:
-    if lost := set(_ALL_SORTS).difference(*split(encoder, single_group(_ALL_SORTS))):
+    if lost := set(_ALL_SORTS).difference(*split(encoder, locate_text(_ALL_SORTS))):
         warnings.warn(
             f"The pattern leaves text such as {min(lost)!r} unmatched, and the tokenizer will drop it, as "
             r"tiktoken does. To keep everything, end the pattern with |[\s\S].",

@@ -3,29 +3,25 @@
 Words, which lie between safe cuts, are counted first, and only the distinct ones are normalized and split.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
-import numpy as np
-
-from jittok.kernels.block import DONE, Pieces, Text
-from jittok.kernels.cuts import CutTable, cut_words
+from jittok.encoding.driver import Cursor, Job, task_by_task
+from jittok.encoding.inputs import Located
+from jittok.encoding.program import bind_rewriters, bind_splitting
+from jittok.encoding.threads import in_order
+from jittok.encoding.workspace import Workspace, Workspaces
 from jittok.kernels.jit import Step
-from jittok.kernels.parts import NOT_UTF8, write_block
 from jittok.kernels.sequence import sequence
-from jittok.pipeline import buffers
-from jittok.pipeline.inputs import Group
-from jittok.pipeline.plan import Plan
-from jittok.pipeline.splitting import WholeSegments
-from jittok.pipeline.stage import Rewriter, Splitter
-from jittok.pipeline.tasks import Task, larger_capacity, not_utf8, tasks_of
-from jittok.pipeline.threads import in_order
-from jittok.pipeline.workspace import bind_splitting
+from jittok.kernels.status import DONE, NOT_UTF8
+from jittok.kernels.text.block import Pieces, Text
+from jittok.kernels.text.cuts import CutTable, cut_words
+from jittok.stages.buffers import Room, new_text, new_words
+from jittok.stages.plan import Plan
+from jittok.stages.pre_tokenizers.split import WholeSegments
+from jittok.stages.stage import Rewriter, Splitter
 from jittok.training.tally import Rows, Tally
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 MOST_WORDS, MOST_WORD_BYTES = 1 << 20, 1 << 25
 """A worker splits its words when it has this many, since few pieces can make very many words."""
@@ -49,64 +45,78 @@ def stages_of(plan: Plan) -> Stages:
 
 def count_pieces(
     stages: Stages,
-    groups: Iterable[Group],
+    located: Iterable[Located],
     threads: int,
     advance: Callable[[int], object],
-    fault: Callable[[Group, int, int], Exception] = not_utf8,
+    fault: Callable[[Located], Exception | None] = lambda _: None,
 ) -> Rows:
-    """The rows come in no fixed order. `fault` gives the error for a part and a byte that is not UTF-8."""
-    idle: list[_Counter] = []
-
-    def work(task: Task) -> int:
-        try:
-            counter = idle.pop()
-        except IndexError:
-            counter = _Counter(stages, fault)
-        counter.count(task)
-        idle.append(counter)
-        return task.units
-
-    for units in _mapped(work, tasks_of(groups, stages.text_cuts, threads), threads):
-        advance(units)
-    list(_mapped(_Counter.split_words, idle, threads))
-    total = idle.pop().pieces if idle else Tally()
-    while idle:
-        _add_rows(total, idle.pop().pieces.rows(), [], WholeSegments())
+    """The rows come in no fixed order. `fault` may give a better error for texts that are not UTF-8."""
+    job = _CountingJob(stages, fault)
+    for units in task_by_task(Workspaces(), job, located, threads):
+        advance(sum(units))
+    counters = job.counters()
+    list(in_order(_Counter.split_words, counters, threads if len(counters) > 1 else 0))
+    total = counters.pop().pieces if counters else Tally()
+    while counters:
+        _add_rows(total, counters.pop().pieces.rows(), [], WholeSegments())
     return total.rows()
 
 
 class _Counter:
-    def __init__(self, stages: Stages, fault: Callable[[Group, int, int], Exception]) -> None:
-        self._stages, self._fault = stages, fault
-        self._words, self.pieces = Tally(), Tally()
-        self._usual = self._bind(buffers.CAPACITY)
+    """What one worker has counted."""
 
-    def count(self, task: Task) -> None:
-        parts, part = task.group.parts[: task.end].ravel(), task.start
-        source, step, text, words = self._usual
-        while part < task.end:
-            cursor = np.array([part, 0], np.int64)
-            if write_block(parts, cursor, source) == NOT_UTF8:
-                raise self._fault(task.group, *cursor.tolist())
-            if cursor[0] > part and step() == DONE:
-                part = int(cursor[0])
-                self._words.add(text, words)
-            else:
-                source, step, text, words = self._bind(larger_capacity(task, part, source.capacity))
-        if self._words.size > MOST_WORDS or self._words.byte_count > MOST_WORD_BYTES:
-            self.split_words()
+    def __init__(self, stages: Stages) -> None:
+        self._stages = stages
+        self.words, self.pieces = Tally(), Tally()
 
     def split_words(self) -> None:
-        words, self._words = self._words.rows(), Tally()
+        words, self.words = self.words.rows(), Tally()
         _add_rows(self.pieces, words, self._stages.rewriters, self._stages.splitter)
 
-    def _bind(self, capacity: int) -> tuple[Text, Step, Text, Pieces]:
-        text = source = buffers.new_text(capacity)
-        steps, words = [], buffers.new_words(capacity)
-        for rewriter in self._stages.front:
-            target = buffers.new_text(capacity)
-            steps.append(rewriter.bind(text, target))
-            text = target
+
+class _CountingJob(Job[list[int]]):
+    """A task's result is only its size. The counts stay with the workspace's counter."""
+
+    def __init__(self, stages: Stages, fault: Callable[[Located], Exception | None]) -> None:
+        self._stages, self._fault = stages, fault
+        self._counters: dict[Workspace, _Counter] = {}
+
+    def counters(self) -> list[_Counter]:
+        """Hand them over, so that each is freed as soon as it has been added to the total."""
+        return [self._counters.popitem()[1] for _ in range(len(self._counters))]
+
+    def cuts(self) -> CutTable:
+        return self._stages.text_cuts()
+
+    def new_results(self) -> list[int]:
+        return []
+
+    def run(self, workspace: Workspace, cursor: Cursor, room: Room, results: list[int]) -> int:
+        counter = self._counters.get(workspace) or self._counters.setdefault(
+            workspace, _Counter(self._stages)
+        )
+        source, step, text, words = workspace.kept(_CountingJob, room.capacity, lambda: self._bind(room))
+        write_block = cursor.writer(source)
+
+        def work() -> int:
+            if (status := write_block() or step()) == DONE:
+                counter.words.add(text, words)
+            return status
+
+        results[:] = [cursor.task.units]
+        status = cursor.each_block(work)
+        if counter.words.size > MOST_WORDS or counter.words.byte_count > MOST_WORD_BYTES:
+            counter.split_words()
+        return status
+
+    def error(self, status: int, cursor: Cursor) -> Exception:
+        return (self._fault(cursor.task.located) if status == NOT_UTF8 else None) or super().error(
+            status, cursor
+        )
+
+    def _bind(self, room: Room) -> tuple[Text, Step, Text, Pieces]:
+        source, words = new_text(room.capacity), new_words(room.capacity)
+        steps, text = bind_rewriters(self._stages.front, source)
         return source, sequence(*steps, cut_words.bind(self._stages.word_cuts, text, words)), text, words
 
 
@@ -115,9 +125,4 @@ def _add_rows(tally: Tally, rows: Rows, rewriters: list[Rewriter], splitter: Spl
         steps, text, pieces = bind_splitting(rewriters, splitter, source)
         return sequence(*steps), (text, pieces)
 
-    for (text, pieces), counts in rows.through(bind):
-        tally.add(text, pieces, counts)
-
-
-def _mapped(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int) -> Iterator[Result]:
-    return in_order(work, jobs, threads) if threads > 1 else map(work, jobs)
+    rows.through(bind, lambda found, counts: tally.add(*found, counts))

@@ -7,8 +7,8 @@ import numpy as np
 
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.kernels.jit import I64, U32
-from jittok.kernels.pair_merging import Chains, learn_merges, link_pieces
-from jittok.kernels.pair_queue import (
+from jittok.kernels.training.pair_merging import Chains, learn_merges, link_pieces
+from jittok.kernels.training.pair_queue import (
     COUNT,
     HEAP_SIZE,
     NO_PAIR,

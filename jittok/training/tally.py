@@ -1,16 +1,25 @@
 """Distinct byte strings with their counts, and a way to send them through a pipeline's stages."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from jittok.errors import InvalidValueError
-from jittok.kernels.block import DONE, PADDING, ROW_END, Pieces, Text
 from jittok.kernels.jit import I64, U8
-from jittok.kernels.parts import BLOCK_BYTES
-from jittok.kernels.tally import BATCH, KEY_WORDS, SLOT_WORDS, Table, add_strings, move_slots, write_counts
-from jittok.pipeline import buffers
+from jittok.kernels.status import DONE, FULL
+from jittok.kernels.text.block import PADDING, ROW_END, Pieces, Text
+from jittok.kernels.text.parts import BLOCK_BYTES
+from jittok.kernels.training.tally import (
+    BATCH,
+    KEY_WORDS,
+    SLOT_WORDS,
+    Table,
+    add_strings,
+    move_slots,
+    write_counts,
+)
+from jittok.stages.buffers import Room, new_text, with_room
 
 Output = TypeVar("Output")
 
@@ -31,26 +40,31 @@ class Rows(NamedTuple):
         return self.data[self.data != ROW_END], self.offsets - np.arange(len(self.offsets))
 
     def through(
-        self, bind: Callable[[Text], tuple[Callable[[], int], Output]]
-    ) -> Iterator[tuple[Output, I64]]:
-        """Run what `bind` makes on a block of rows at a time. Yield its output and those rows' counts."""
-        offsets, row, capacity, bound = self.offsets, 0, buffers.CAPACITY, 0
-        while row < len(self.counts):
-            end = min(int(offsets.searchsorted(offsets[row] + BLOCK_BYTES)), len(self.counts))
-            block = self.data[offsets[row] : offsets[end]]
-            if len(block) > capacity:
-                capacity = len(block) + buffers.CAPACITY
-            if bound != capacity:
-                source, bound = buffers.new_text(capacity), capacity
-                step, output = bind(source)
-            source.data[: len(block)], source.size[0] = block, len(block)
-            if step() == DONE:
-                yield output, self.counts[row:end]
+        self,
+        bind: Callable[[Text], tuple[Callable[[], int], Output]],
+        take: Callable[[Output, I64], object],
+    ) -> None:
+        """Run what `bind` makes on a block of rows at a time. `take` gets its output and their counts."""
+        offsets, row = self.offsets, 0
+
+        def attempt(room: Room) -> int:
+            nonlocal row
+            source = new_text(room.capacity)
+            step, output = bind(source)
+            while row < len(self.counts):
+                end = min(int(offsets.searchsorted(offsets[row] + BLOCK_BYTES)), len(self.counts))
+                block = self.data[offsets[row] : offsets[end]]
+                if len(block) > room.capacity:
+                    return FULL
+                source.data[: len(block)], source.size[0] = block, len(block)
+                if (status := step()) != DONE:
+                    return status
+                take(output, self.counts[row:end])
                 row = end
-            elif capacity > MOST_BYTES:
-                raise _too_much()
-            else:
-                capacity *= 2
+            return DONE
+
+        if with_room(attempt) != DONE:
+            raise _too_much()
 
 
 class Tally:

@@ -4,7 +4,7 @@ import pytest
 import tokenizers
 
 import jittok
-from jittok.formats.oniguruma import may_be_gap
+from jittok.formats.tokenizer_json.oniguruma import may_be_gap
 from jittok.spec.pre_tokenizers import Pattern
 from tests.editing.saved import SEEN, UNSEEN, assert_survives_saving, with_slow
 from tests.support.references import TiktokenReference

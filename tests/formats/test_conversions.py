@@ -10,8 +10,10 @@ import tiktoken
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
 from jittok.errors import InvalidValueError, UnsupportedError
-from jittok.formats import known_ranks, oniguruma, saving, sources
-from jittok.formats.sentencepiece_schema import model_class
+from jittok.formats import saving, sources
+from jittok.formats.sentencepiece.schema import model_class
+from jittok.formats.tiktoken import known_ranks
+from jittok.formats.tokenizer_json import oniguruma
 from jittok.spec.pre_tokenizers import Pattern
 from tests.formats import families
 from tests.formats.samples import PATTERN, RANKS, VOCAB, document, fingerprint, rank_bytes, roles, write_json

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 import jittok
 from jittok.errors import FormatError, MissingFileError, UnsupportedError
 from jittok.formats import native, sources
-from jittok.formats.checking import check
+from jittok.formats.checks import check
 from jittok.formats.tokenizer_json import floats
 from jittok.spec import decoders, models, normalizers, pre_tokenizers
 from tests.formats import families

@@ -8,7 +8,9 @@ import pytest
 from tiktoken_ext import openai_public
 
 from jittok.errors import FormatError, InvalidTypeError, InvalidValueError
-from jittok.formats import downloads, known_ranks, native, sources
+from jittok.formats import native, sources
+from jittok.formats.sources import downloads
+from jittok.formats.tiktoken import known_ranks
 from jittok.spec import byte_alphabet
 from tests.formats.samples import (
     PATTERN,

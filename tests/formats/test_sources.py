@@ -13,7 +13,9 @@ from pathlib import Path
 import pytest
 
 from jittok import errors
-from jittok.formats import configuration, downloads, files, known_ranks, native, sources
+from jittok.formats import configuration, files, native, sources
+from jittok.formats.sources import downloads
+from jittok.formats.tiktoken import known_ranks
 from tests.formats.samples import (
     PATTERN,
     VOCAB,

@@ -7,7 +7,8 @@ from unittest import mock
 import pytest
 
 from jittok.errors import FormatError
-from jittok.formats import native, sniffing, sources, spec_cache
+from jittok.formats import native, sources
+from jittok.formats.sources import sniffing, spec_cache
 from tests.formats.samples import (
     PATTERN,
     added_ids,
@@ -83,4 +84,4 @@ def test_import_loads_no_reader_or_writer():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     heavy = {"google.protobuf", "sentencepiece", "tiktoken", "tokenizers", "transformers"}
-    assert not (heavy | {"jittok.formats.sniffing", "jittok.formats.rank_merges"}) & set(modules)
+    assert not (heavy | {"jittok.formats.sources.sniffing", "jittok.formats.rank_merges"}) & set(modules)

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from jittok.errors import FormatError, UnsupportedError
 from jittok.formats import sources
-from jittok.formats.checking import check
+from jittok.formats.checks import check
 from jittok.formats.token_lookup import find_ids
 from jittok.spec.pre_tokenizers import ByteLevel, Digits, Pattern, Split
 from jittok.spec.tokenizer import Trim

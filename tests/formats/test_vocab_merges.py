@@ -7,7 +7,7 @@ import pytest
 import jittok
 from jittok.errors import FormatError, MissingFileError, UnsupportedError
 from jittok.formats import sources
-from jittok.formats.folders import PAIRS
+from jittok.formats.sources.folders import PAIRS
 from tests.formats.samples import (
     MERGES,
     RESAVED,

@@ -6,9 +6,9 @@ import random
 import pytest
 
 import jittok
-from jittok.kernels.block import DONE, FULL
+from jittok.encoding import word_cache
 from jittok.kernels.sequence import sequence
-from jittok.pipeline import buffers
+from jittok.kernels.status import DONE, FULL
 from tests.support.texts import random_text
 from tests.support.vocabularies import reference
 
@@ -32,8 +32,8 @@ def texts_of(seed, count):
 
 @pytest.fixture(params=[(2, 4), (2, 128), (8, 512), (1024, 256)], ids="{0[0]} buckets, {0[1]} lanes".format)
 def tok(request, monkeypatch):
-    monkeypatch.setattr(buffers, "CACHE_BUCKETS", request.param[0])
-    monkeypatch.setattr(buffers, "RING_LANES", request.param[1])
+    monkeypatch.setattr(word_cache, "CACHE_BUCKETS", request.param[0])
+    monkeypatch.setattr(word_cache, "RING_LANES", request.param[1])
     return jittok.load()
 
 

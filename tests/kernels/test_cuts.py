@@ -6,11 +6,11 @@ import re
 import numpy as np
 import pytest
 
-from jittok.kernels.block import ROW_END, TEXT_START
-from jittok.kernels.cuts import cut_parts, cut_words
-from jittok.kernels.parts import FIRST, LAST, PART_WORDS
-from jittok.pipeline import buffers
-from jittok.pipeline.inputs import single_group
+from jittok.encoding.inputs import locate_text
+from jittok.kernels.text.block import ROW_END, TEXT_START
+from jittok.kernels.text.cuts import cut_parts, cut_words
+from jittok.kernels.text.parts import FIRST, LAST, PART_WORDS
+from jittok.stages import buffers
 from tests.support.texts import EVERY_ITEM, random_text, random_texts
 
 pytestmark = pytest.mark.kernels
@@ -24,7 +24,7 @@ def table(gpt2):
 
 
 def is_safe(table, left, right):
-    return bool(table.precedes[min(ord(left), 0xFFFF)] & table.groups[min(ord(right), 0xFFFF)])
+    return bool(table.precedes[min(ord(left), 0xFFFF)] & table.located[min(ord(right), 0xFFFF)])
 
 
 def word_starts(table, data):
@@ -67,8 +67,8 @@ def test_a_part_ends_at_the_first_safe_cut_past_its_size(table, highest, as_byte
         if bounds[-1] + 20 <= place < places[-1] - 4 and is_safe(table, left, right):
             bounds.append(place)
 
-    group = single_group(text.encode() if as_bytes else text)
+    some = locate_text(text.encode() if as_bytes else text)
     parts = np.empty((places[-1], PART_WORDS), np.int64)
-    parts = parts[: cut_parts(table, group.parts.ravel(), 20, 1 << 20, parts.ravel())]
+    parts = parts[: cut_parts(table, some.parts.ravel(), 20, 1 << 20, parts.ravel())]
     assert parts[:, 1].tolist() == np.diff([*bounds, places[-1]]).tolist()
     assert (parts[:, 2] & (FIRST | LAST)).tolist() == [FIRST, *[0] * (len(parts) - 2), LAST]

@@ -5,12 +5,12 @@ import random
 import numpy as np
 import pytest
 
-from jittok.kernels.hashing import hash_bytes
 from jittok.kernels.jit import I64, U8, kernel
-from jittok.kernels.token_table import TokenTable, find_token
-from jittok.kernels.trie import Trie, longest_match
-from jittok.tables.byte_bpe import token_table
-from jittok.tables.trie import trie_of
+from jittok.kernels.models.token_table import TokenTable, find_token
+from jittok.kernels.models.trie import Trie, longest_match
+from jittok.kernels.text.hashing import hash_bytes
+from jittok.stages.models.byte_bpe import token_table
+from jittok.stages.trie import trie_of
 
 pytestmark = pytest.mark.kernels
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import jittok
-from jittok.kernels.block import DONE, FULL, ROW_END, TEXT_START
+from jittok.encoding.inputs import locate_batch
 from jittok.kernels.jit import cpython
-from jittok.kernels.parts import NOT_UTF8, write_block
-from jittok.pipeline import buffers
-from jittok.pipeline.inputs import text_groups
+from jittok.kernels.status import DONE, FULL, NOT_UTF8
+from jittok.kernels.text.block import ROW_END, TEXT_START
+from jittok.kernels.text.parts import write_block
+from jittok.stages import buffers
 from tests.support.texts import EVERY_ITEM, random_texts
 from tests.support.vocabularies import reference
 
@@ -29,9 +30,9 @@ BOUNDARY_BYTES = (
 
 def block_of(texts, capacity=1 << 16):
     """The status, the cursor and the block."""
-    (group,) = text_groups(texts)
+    (some,) = locate_batch(texts)
     cursor, block = np.zeros(2, np.int64), buffers.new_text(capacity)
-    status = write_block(group.parts.ravel(), cursor, block)
+    status = write_block(some.parts.ravel(), cursor, block)
     return status, cursor.tolist(), block.data[: block.size[0]].tobytes()
 
 
@@ -74,7 +75,7 @@ def test_an_interpreter_with_another_layout_of_str_gets_the_same_ids(monkeypatch
     unknown_layout = cpython.objects()._replace(str_type=0)
     monkeypatch.setattr(cpython, "objects", lambda: unknown_layout)
     tok, texts = jittok.load(), random_texts([*EVERY_ITEM, "\ud83d", "\ude00"], 200)
-    (group,) = text_groups(texts)
-    assert all(type(row) is bytes for row in group.owner)
+    (some,) = locate_batch(texts)
+    assert all(type(row) is bytes for row in some.owner)
     expected = [reference("embedded").encode(row_of(text)[1:-1].decode()) for text in texts]
     assert tok.encode_batch(texts).tolist() == [tok.encode(text) for text in texts] == expected

@@ -83,7 +83,7 @@ def test_views_draw_what_new_ones_draw(gpt2, small):
         "found": gpt2.search(" tokens"),
         "side_by_side": jittok.compare({"gpt2": gpt2}, TEXT),
         "frequencies": small.frequencies([TEXT]),
-        "explanation": small.explain(TEXT),
+        "explanation": opened("other_tokenizer").explain(TEXT),
     }
     for name, view in views.items():
         assert (opened(name).text(), opened(name).html()) == (view.text(), view.html()), name

@@ -8,7 +8,7 @@ import signal
 from pathlib import Path
 
 import jittok
-from jittok.corpus import records, units
+from jittok.corpora import records, units
 from jittok.shards.journal import Journal
 from jittok.shards.stored_files import GrowingFile
 from jittok.shards.verification import verify_shards

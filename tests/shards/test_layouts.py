@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jittok
-from jittok.corpus.encoding import Encoded
+from jittok.corpora.encoding import Encoded
 from jittok.shards.layouts import Layout
 from jittok.shards.pieces import framed
 from jittok.shards.verification import verify_shards
@@ -128,7 +128,7 @@ def test_bytes_depend_on_neither_threads_nor_units_nor_file_format(
     assert written("three", threads=3) == first
     (tmp_path / "corpus.txt").write_bytes("".join(f"{text}<>" for text in TEXTS).encode())
     assert written("text", tmp_path / "corpus.txt", separator="<>") == first
-    monkeypatch.setattr("jittok.corpus.units.UNIT_BYTES", 1 << 30)
+    monkeypatch.setattr("jittok.corpora.units.UNIT_BYTES", 1 << 30)
     monkeypatch.setattr("jittok.shards.local._AHEAD_BYTES", 100)
     assert written("whole") == first
     monkeypatch.setattr("jittok.shards.local._LARGE_UNIT_BYTES", 100)

@@ -2,8 +2,11 @@
 
 from itertools import accumulate, pairwise
 
-from jittok.pipeline.inputs import text_groups
-from jittok.pipeline.spans.batches import align, trim_spans
+from jittok.encoding.driver import gather
+from jittok.encoding.inputs import locate_batch
+from jittok.spans.aligner import Aligner
+from jittok.spans.span_job import SpanJob
+from jittok.spans.trimming import trim_spans
 from tests.support.references import without_surrogates
 
 
@@ -39,9 +42,11 @@ def assert_same_spans(tok, reference, texts, *, specials=False, threads=None):
         assert byte_spans == in_bytes(text, encoding.offsets), text
 
     encoder = tok._encoder
-    aligned = align(encoder, text_groups(texts), encoder.front(options["allowed_special"]), "char", threads)
-    trimmed = trim_spans(encoder, aligned.ids, aligned.offsets, aligned.spans, "char")
-    found = rows_of(trimmed, aligned.offsets), rows_of(aligned.word_ids, aligned.offsets)
+    job = SpanJob(encoder, encoder.options(False, options["allowed_special"]), "char", for_windows=True)
+    results = gather(encoder.workspaces, job, locate_batch(texts), threads)
+    batch = results.batch()
+    trimmed = trim_spans(encoder.derived(Aligner).trimming, batch.ids, batch.offsets, batch.spans)
+    found = rows_of(trimmed, batch.offsets), rows_of(results.words.used(), batch.offsets)
     for text, spans, word_ids in zip(texts, *found, strict=True):
         encoding = reference.encode(text, add_special_tokens=False)
         assert (spans, word_ids) == (encoding.offsets, encoding.word_ids), (text, encoding.tokens)

@@ -42,9 +42,9 @@ def test_real_vocabulary(name):
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("threads", [1, 2])
 def test_long_texts_across_parts_and_tasks(name, threads, monkeypatch):
-    monkeypatch.setattr("jittok.pipeline.tasks.PART_UNITS", 40)
-    monkeypatch.setattr("jittok.pipeline.tasks._SMALLEST_TASK", 300)
-    monkeypatch.setattr("jittok.pipeline.tasks._LARGEST_TASK", 300)
+    monkeypatch.setattr("jittok.encoding.tasks.PART_UNITS", 40)
+    monkeypatch.setattr("jittok.encoding.tasks._SMALLEST_TASK", 300)
+    monkeypatch.setattr("jittok.encoding.tasks._LARGEST_TASK", 300)
     long = "x" + " ".join(trained.texts_for(2, 60))
     texts = ["a", long, "", long[:1000], "b"]
     assert_same_spans(tokenizer(name), reference(name).tokenizer, texts, specials=True, threads=threads)
@@ -65,7 +65,7 @@ def test_trained_mix(seed, tmp_path, monkeypatch):
         return
     expected = TokenizersReference(path).tokenizer
     assert_same_spans(tok, expected, texts)
-    monkeypatch.setattr("jittok.pipeline.tasks.PART_UNITS", 8)
+    monkeypatch.setattr("jittok.encoding.tasks.PART_UNITS", 8)
     assert_same_spans(tok, expected, texts, specials=True)
 
 

@@ -11,8 +11,8 @@ import pytest
 
 import jittok
 from jittok.errors import InvalidTypeError, InvalidValueError
-from jittok.kernels.outer_cuts import find_outer_cuts
-from jittok.pipeline.streams import encoding, reading
+from jittok.kernels.text.outer_cuts import find_outer_cuts
+from jittok.streams import encoding, reading
 from tests.support import trained
 from tests.support.agreement import assert_equal_ids
 from tests.support.texts import ALPHABETS, EVERY_ITEM, random_text
@@ -106,7 +106,7 @@ def test_an_endless_source_is_read_no_further_than_needed(gpt2):
 
 @pytest.mark.parametrize("text", ["one two " * 10_000, "a" * 80_000], ids=["words", "no cut"])
 def test_single_characters_are_scanned_and_encoded_once(gpt2, monkeypatch, text):
-    scanned, encoded, group = [], [], encoding.Section.group
+    scanned, encoded, group = [], [], encoding.Section.located
 
     def scan(table, data, cuts):
         scanned.append(len(data))
@@ -114,7 +114,7 @@ def test_single_characters_are_scanned_and_encoded_once(gpt2, monkeypatch, text)
 
     monkeypatch.setattr(encoding, "find_outer_cuts", scan)
     monkeypatch.setattr(
-        encoding.Section, "group", lambda s: encoded.append(len(s.seam) + len(s.body)) or group(s)
+        encoding.Section, "located", lambda s: encoded.append(len(s.seam) + len(s.body)) or group(s)
     )
     assert_equal_ids(streamed(gpt2, iter(text)), reference("embedded").encode(text))
     assert sum(scanned) == sum(encoded) == len(text)
@@ -122,7 +122,7 @@ def test_single_characters_are_scanned_and_encoded_once(gpt2, monkeypatch, text)
 
 
 def test_an_endless_stretch_is_refused(gpt2, monkeypatch):
-    monkeypatch.setattr(encoding, "LONGEST_STRETCH", 10_000)
+    monkeypatch.setattr(encoding, "LONGEST_PART", 10_000)
     with pytest.raises(InvalidValueError, match="no safe cut, from byte 9 on"):
         streamed(gpt2, itertools.chain(["some text "], itertools.repeat("a" * 100)))
 

@@ -5,10 +5,11 @@ import tiktoken
 from tokenizers import Regex, pre_tokenizers
 
 from jittok.errors import UnsupportedError
-from jittok.kernels.block import DONE, PADDING, Pieces, Text
+from jittok.kernels.status import DONE
+from jittok.kernels.text.block import PADDING, Pieces, Text
 from jittok.patterns.parser import parse
-from jittok.pipeline.stage import Cuts
 from jittok.spec.pre_tokenizers import GPT2_PATTERN, Pattern, Split
+from jittok.stages.stage import Cuts
 
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 UPPER, LOWER = r"\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}", r"\p{Ll}\p{Lm}\p{Lo}\p{M}"

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import regex
 
-from jittok.pipeline.inputs import text_groups
+from jittok.encoding.inputs import locate_batch
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.training import counting
 from jittok.training.byte_level import untrained
@@ -55,7 +55,7 @@ def test_piece_counts_equal_the_oracle(threads, monkeypatch):
     alphabet = ["a", "b", "abcdefg", "abcdefgh", " ", "  ", "\n", "\0", "'s", "1", "中", "。", "é", "🙂"]
     texts = [*random_texts(alphabet, 15_000), "", "x" * 700_000]
     stages = counting.stages_of(untrained(GPT2_PATTERN, ()).plan)
-    rows = counting.count_pieces(stages, text_groups(texts), threads, lambda units: None)
+    rows = counting.count_pieces(stages, locate_batch(texts), threads, lambda units: None)
     data, offsets = rows.strings()
     pieces = [data[start:end].tobytes().decode() for start, end in pairwise(offsets)]
     expected = Counter(piece for text in texts for piece in regex.findall(GPT2_PATTERN, text))

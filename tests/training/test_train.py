@@ -8,8 +8,8 @@ import pytest
 
 import jittok
 from jittok.cli.training import train as command
-from jittok.corpus import records
-from jittok.formats.known_ranks import CL100K_PATTERN, O200K_PATTERN
+from jittok.corpora import records
+from jittok.formats.tiktoken.known_ranks import CL100K_PATTERN, O200K_PATTERN
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from tests.support.agreement import assert_same_ids
 from tests.support.references import TiktokenReference, TokenizersReference, read_ranks

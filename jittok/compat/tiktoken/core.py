@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from jittok.api import load
 from jittok.compat.tiktoken._special import SpecialSearch, raise_disallowed_special_token, search_for
 from jittok.compat.tiktoken._unstable import completions, merged, unstable_count
+from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, UnknownIdError
-from jittok.loading import load
-from jittok.pipeline.threads import thread_count
 
 __all__ = ["Encoding", "raise_disallowed_special_token"]
 

@@ -7,11 +7,12 @@ from importlib import import_module
 from threading import RLock
 from typing import Any
 
-from jittok import loading
+from jittok import api
 from jittok.compat.tiktoken.core import Encoding
 from jittok.compat.tiktoken.load import load_tiktoken_bpe
 from jittok.errors import InvalidValueError
-from jittok.formats import downloads, known_ranks
+from jittok.formats.sources import downloads
+from jittok.formats.tiktoken import known_ranks
 
 _Constructor = Callable[[], dict[str, Any]]
 
@@ -19,7 +20,7 @@ _Constructor = Callable[[], dict[str, Any]]
 def _openai(name: str) -> dict[str, Any]:
     known = known_ranks.OPENAI["r50k_base" if name == "gpt2" else name]
     if name == "gpt2":
-        embedded = loading.load()
+        embedded = api.load()
         ranks = {embedded.token_bytes(rank): rank for rank in range(known.file.line_count)}
     else:
         ranks = load_tiktoken_bpe(f"{downloads.BASE_URL}/{known.file.name}.tiktoken", known.file.sha256)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from jittok.formats.checks.invariants import COUNT_LIMIT
+from jittok.formats.checks.steps import STEP_LIMIT
 from jittok.formats.files import quoted
-from jittok.formats.invariants import COUNT_LIMIT
 from jittok.formats.json_nodes import Node
-from jittok.formats.step_checks import STEP_LIMIT
 from jittok.spec.pre_tokenizers import Pattern
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from jittok.formats.checking import SLOT_LIMIT
+from jittok.formats.checks import SLOT_LIMIT
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
 from jittok.formats.tokenizer_json.components import read_steps

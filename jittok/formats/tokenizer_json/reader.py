@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from jittok.formats.checking import check
+from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration, added_token
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from jittok.errors import UnsupportedError
-from jittok.formats import oniguruma
+from jittok.formats.tokenizer_json import oniguruma
 from jittok.formats.tokenizer_json.pre_tokenizers import BEHAVIORS
 from jittok.spec.decoders import ByteLevelDecoder, Decoder, MetaspaceDecoder, SentencePieceDecoder
 from jittok.spec.normalizers import Normalizer, SentencePieceNormalizer, UnicodeForm

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from jittok.errors import UnsupportedError
-from jittok.formats import oniguruma, sentencepiece_merges
 from jittok.formats.files import quoted
 from jittok.formats.rank_merges import last_pairs
-from jittok.formats.tokenizer_json import floats
+from jittok.formats.sentencepiece import as_merges
+from jittok.formats.tokenizer_json import floats, oniguruma
 from jittok.formats.tokenizer_json.step_writer import Component, component, post_processor, sequence
 from jittok.spec import byte_alphabet
 from jittok.spec.models import Bpe, Model, SentencePiece, Unigram, WordLevel, WordPiece
@@ -23,7 +23,7 @@ _json = partial(json.dumps, ensure_ascii=False)
 
 def dumps(spec: Spec) -> bytes:
     if isinstance(spec.model, SentencePiece):
-        spec = sentencepiece_merges.convert(spec, spec.model)
+        spec = as_merges.convert(spec, spec.model)
     ids_by_token = spec.vocabulary.to_mapping()
     if isinstance(spec.model, Bpe) and spec.model.merges is None:
         spec = replace(spec, model=_with_merges(spec.model, ids_by_token))

@@ -23,7 +23,7 @@ from jittok.storage import cache_folder, replacing
 EXTERNAL_NAMES = ["PyLong_AsVoidPtr"]
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
 
-_KERNEL_IMPORT = re.compile(rb"^from jittok\.kernels\.(?!jit\b)(\w+) import", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(rb"^from jittok\.kernels\.(?!jit\b)([\w.]+) import", re.MULTILINE)
 _CHECKSUM_BYTES = 32
 
 _addresses: dict[Callable[..., int], int] = {}

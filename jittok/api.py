@@ -1,0 +1,96 @@
+"""The public functions that make tokenizers, and the one that compares them."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+from jittok.engine import Engine
+from jittok.errors import InvalidTypeError
+from jittok.formats.sources import Loaded, read
+from jittok.spec.pre_tokenizers import GPT2_PATTERN
+from jittok.tokenizer import Paths, Tokenizer, engine_of
+
+if TYPE_CHECKING:
+    from jittok.comparing.comparison import Comparison
+
+Texts = Iterable[str | bytes] | str | bytes
+
+
+def load(
+    source: object = None,
+    *,
+    revision: str | None = None,
+    pattern: str | None = None,
+    special_tokens: Mapping[str, int] | None = None,
+) -> Tokenizer:
+    """Load a tokenizer. With no source it is GPT-2, which needs no network.
+
+    A `str` is tried as a file or folder, then as a known name such as `"cl100k_base"`, then as a Hugging
+    Face repository, at `revision`. A `Path` never downloads. A file's format is told by its content.
+    A live `tiktoken.Encoding`, `tokenizers.Tokenizer` or fast transformers tokenizer is copied as it is now.
+    `pattern` and `special_tokens` are for a rank file that jittok does not recognise.
+
+    >>> jittok.load().encode("Hello world")
+    [15496, 995]
+    """
+    return Tokenizer(read(source, revision=revision, pattern=pattern, special_tokens=special_tokens))
+
+
+def train(
+    texts: Iterable[str | bytes] | None = None,
+    *,
+    files: Paths | None = None,
+    vocab_size: int,
+    pattern: str = GPT2_PATTERN,
+    special_tokens: Iterable[str] = (),
+    separator: str | None = None,
+    field: str = "text",
+    encoding: str = "utf-8",
+    on_error: Literal["raise", "skip"] = "raise",
+    input_format: str | None = None,
+    threads: int | None = None,
+    progress: bool = True,
+) -> Tokenizer:
+    """Learn byte-level BPE from `texts`, or from `files`, which are read as `encode_files` reads them.
+
+    Ids 0 to 255 are the bytes, the merges follow, and `special_tokens` take the last of the `vocab_size` ids.
+    The most frequent pair merges first; of equals, the one with the lowest left id, then right id.
+    `pattern` is read as tiktoken reads it. Text that cannot fill `vocab_size` gives a warning and fewer ids.
+
+    >>> jittok.train(["low lower lowest"], vocab_size=258).encode("slow")
+    [115, 257]
+    """
+    from jittok.training.train import trained
+
+    reading = separator, field, encoding, on_error, input_format
+    spec = trained(texts, files, reading, vocab_size, pattern, special_tokens, threads, progress)
+    return Tokenizer(Loaded(spec, "trained", known=False))
+
+
+def compare(
+    tokenizers: Mapping[str, Tokenizer] | Iterable[Tokenizer] | Tokenizer,
+    corpora: Mapping[str, Texts] | Texts,
+) -> "Comparison":
+    """Measure each tokenizer on each corpus, or show their tokens for one text side by side.
+
+    `corpora` maps names to texts. Texts without a name are one corpus. Each is read once. No template is
+    added, special tokens are plain text, and the tokenizers' own caches are left alone.
+
+    >>> jittok.compare({"gpt2": jittok.load()}, {"en": ["Hello world"]}).rows[0].bytes_per_token
+    5.5
+    """
+    from jittok.comparing.comparison import compare
+
+    if isinstance(tokenizers, Mapping):
+        return compare([(name, _engine(tok)) for name, tok in tokenizers.items()], corpora)
+    listed: Any = tokenizers
+    is_many = isinstance(listed, Iterable) and not isinstance(listed, str | bytes)
+    return compare([(each.name, each) for each in map(_engine, listed if is_many else [listed])], corpora)
+
+
+def _engine(tok: object) -> Engine:
+    if not isinstance(tok, Tokenizer):
+        raise InvalidTypeError(
+            f"compare takes jittok's tokenizers, not {type(tok).__name__}. "
+            "Pass a name, a path or another library's tokenizer to jittok.load first."
+        )
+    return engine_of(tok)

@@ -1,0 +1,58 @@
+"""Cut a text into slices that each fit a budget of tokens."""
+
+from jittok.chunking.search import Search, checked_count, checked_text, run_search
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import Options
+from jittok.errors import InvalidValueError
+from jittok.kernels.chunking.search import CHUNK_COUNT, CHUNK_WORDS
+from jittok.kernels.jit import U32
+
+
+class Chunk:
+    """The slice `start:end` of a text."""
+
+    __slots__ = ("_ids", "end", "start", "text")
+
+    def __init__(self, text: str, start: int, end: int, ids: U32) -> None:
+        self.text = text
+        self.start = start
+        self.end = end
+        self._ids = ids
+
+    @property
+    def ids(self) -> list[int]:
+        """What `encode` gives for the slice. The list is made on request: it costs as much as encoding."""
+        ids: list[int] = self._ids.tolist()
+        return ids
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Chunk):
+            return NotImplemented
+        return (self.text, self.start, self.end, self.ids) == (other.text, other.start, other.end, other.ids)
+
+    def __hash__(self) -> int:
+        return hash((self.text, self.start))
+
+    def __repr__(self) -> str:
+        return f"Chunk(text={self.text!r}, start={self.start}, end={self.end}, ids=<{len(self._ids)} ids>)"
+
+
+def chunk(
+    encoder: Encoder, options: Options, text: str | bytes, max_tokens: int, overlap: int, boundary: str
+) -> list[Chunk]:
+    text = checked_text(text)
+    budget, overlap = checked_count("max_tokens", max_tokens, 1), checked_count("overlap", overlap, 0)
+    if overlap >= budget:
+        raise InvalidValueError(f"overlap must be less than max_tokens, which is {budget}, not {overlap}.")
+    chunks = []
+
+    def take(search: Search) -> None:
+        found = search.found[: CHUNK_WORDS * search.job[CHUNK_COUNT]].tolist()
+        ids, ids_start = search.meter.ids[: found[-1] if found else 0].copy(), 0
+        words = iter(found)
+        for start, end, ids_end in zip(words, words, words, strict=True):
+            chunks.append(Chunk(text[start:end], start, end, ids[ids_start:ids_end]))
+            ids_start = ids_end
+
+    run_search(encoder, options, text, budget, boundary, take, overlap)
+    return chunks

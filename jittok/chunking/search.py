@@ -1,0 +1,171 @@
+"""Check the arguments that chunks and truncation share, and run their kernels on a borrowed workspace."""
+
+from collections.abc import Callable
+from functools import partial
+from struct import Struct
+from typing import Any
+
+import numpy as np
+
+from jittok.chunking.characters import new_source
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import Options
+from jittok.encoding.inputs import locate_text
+from jittok.encoding.program import program_in
+from jittok.encoding.tasks import LONGEST_PART
+from jittok.encoding.workspace import Workspace
+from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.kernels.chunking.boundaries import CHARACTER, CODE_POINT, LINE, PARAGRAPH, SENTENCE, TRIMS, WORD
+from jittok.kernels.chunking.search import (
+    CHUNK_COUNT,
+    CHUNK_WORDS,
+    KINDS,
+    LAST_END,
+    find_chunks,
+    find_truncation,
+)
+from jittok.kernels.chunking.slices import BLOCK_ROWS, MAX_TOKENS, SLICE_UNITS, Meter
+from jittok.kernels.encode import Pipeline
+from jittok.kernels.jit import cpython
+from jittok.kernels.status import DONE, NO_UNKNOWN_TOKEN, NOTHING_FITS, OUTPUT_FULL, PAUSED
+from jittok.kernels.text.parts import FORM, PART_WORDS, UCS4, UTF8, locate_texts
+from jittok.stages.buffers import Room, with_room
+
+_KINDS = {
+    name: sum(kind + 1 << 3 * rank for rank, kind in enumerate([*kinds, CHARACTER, CODE_POINT]))
+    for name, kinds in {
+        "paragraph": [PARAGRAPH, SENTENCE, LINE, WORD],
+        "sentence": [SENTENCE, LINE, WORD],
+        "line": [LINE, SENTENCE, WORD],
+        "word": [WORD],
+        "char": [],
+    }.items()
+}
+_ID_ROOM, _CHUNK_ROOM, _MARK_ROOM = 1 << 17, 1 << 10, 1 << 13
+_LARGEST_BUDGET = 1 << 48
+_TEXT_WORDS, _JOB_WORDS = Struct(f"{TRIMS + 1}q"), Struct(f"{KINDS + 1}q")
+
+
+class Search:
+    """A kernel bound to a workspace."""
+
+    def __init__(
+        self, encoder: Encoder, workspace: Workspace, options: Options, way: int, room: Room
+    ) -> None:
+        program = program_in(workspace, encoder.plan, options.front, room.capacity)
+        self.meter = Meter(
+            program.step,
+            Pipeline(program.text, program.tokens, *encoder.plan.template(options.templated)),
+            encoder.plan.text_cuts(options.front),
+            np.zeros(SLICE_UNITS + 1, np.int64),
+            np.empty(2 * _MARK_ROOM, np.int64),
+            np.empty(BLOCK_ROWS, np.int64),
+            np.empty(room.ids, np.uint32),
+        )
+        self.source = new_source(options.front.allowed)
+        job, found = np.zeros(KINDS + 1, np.int64), np.empty(CHUNK_WORDS * _CHUNK_ROOM, np.int64)
+        self.job, self.found, self.state = job.data, found.data, self.meter.state.data  # Quicker to index.
+        kernel = find_truncation if way else find_chunks
+        self.step = kernel.bind(self.meter, self.source, job, found)
+        self._texts: list[str] = []
+        self._part = np.empty(PART_WORDS, np.int64)
+        self._locate = locate_texts.bind(id(self._texts), cpython.objects(), self._part)
+
+    def locate(self, text: str) -> tuple[int, int, int]:
+        self._texts[:] = [text]
+        self._locate()
+        self._texts.clear()
+        address, length, flags = self._part.tolist()
+        return address, length, flags & FORM
+
+
+def checked_text(text: str | bytes) -> str:
+    if isinstance(text, str):
+        return text
+    locate_text(text)  # It refuses what is no text.
+    try:
+        return bytes(text).decode()
+    except UnicodeDecodeError as error:
+        raise InvalidValueError(
+            f"The text is not UTF-8 at byte {error.start}. "
+            "Decode it with its own encoding, or with errors='replace', and pass the str."
+        ) from None
+
+
+def checked_count(name: str, value: Any, least: int) -> int:
+    if type(value) is not int and not isinstance(value, np.integer):
+        raise InvalidTypeError(f"{name} must be a whole number of tokens, not {value!r:.40}.")
+    if value < least:
+        raise InvalidValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def run_search(
+    encoder: Encoder,
+    options: Options,
+    text: str,
+    budget: int,
+    boundary: str,
+    take: Callable[[Search], object],
+    overlap: int = 0,
+    way: int = 0,
+) -> None:
+    """Find chunks, or with a `way` a truncation. Whenever there are results, `take` gets their holder."""
+    if not isinstance(boundary, str) or boundary not in _KINDS:
+        raise InvalidValueError(
+            f"boundary must be one of {', '.join(map(repr, _KINDS))}, not {boundary!r:.40}."
+        )
+    searches: list[Search] = []
+
+    def attempt(room: Room) -> int:
+        bind = partial(Search, encoder, workspace, options, way, room)
+        key = Search, options.front.allowed, options.templated, not way
+        search = workspace.kept(key, room.capacity, bind) if room.ids == _ID_ROOM else bind()
+        job = (
+            searches.pop().job
+            if searches
+            else (0, 0, 0, min(overlap, _LARGEST_BUDGET), way, _KINDS[boundary])
+        )
+        searches.append(search)
+        address, length, form = search.locate(text)
+        if address == 0 or form == UTF8:  # Its characters cannot be read where they lie.
+            units = np.frombuffer(str.encode(text, "utf-32-le", "surrogatepass"), "<u4").astype(np.uint32)
+            address, length, form = units.ctypes.data, len(units), UCS4
+        _JOB_WORDS.pack_into(search.job, 0, *job)
+        while True:
+            _TEXT_WORDS.pack_into(search.source.text.data, 0, address, length, form, 0, not way)
+            search.state[MAX_TOKENS] = min(budget, _LARGEST_BUDGET)
+            status = search.step()
+            if status == DONE or search.job[CHUNK_COUNT]:
+                take(search)
+            if status != PAUSED and not (status == OUTPUT_FULL and search.job[CHUNK_COUNT]):
+                return status
+
+    with encoder.workspaces.borrowed() as workspace:
+        status = with_room(attempt, _ID_ROOM, lambda: searches[0].state[SLICE_UNITS])
+        if status != DONE:
+            raise _error(status, searches[0], text, budget, way)
+
+
+def _error(status: int, search: Search, text: str, budget: int, way: int) -> InvalidValueError:
+    if status == NOTHING_FITS:
+        place = (
+            (0 if way > 0 else len(text) - 1) if way else search.found[CHUNK_WORDS * search.job[CHUNK_COUNT]]
+        )
+        return _nothing_fits(search, text, place, budget)
+    if status == NO_UNKNOWN_TOKEN:
+        return InvalidValueError(
+            f"The text from position {search.job[LAST_END]} on holds something that has no token, and the "
+            "vocabulary has no unknown token. Add one to the tokenizer, or filter the text."
+        )
+    return InvalidValueError(
+        f"The text has too long a stretch with no safe cut, after position {search.job[LAST_END]}. "
+        f"The limit is {LONGEST_PART:,} characters, and 2 GiB once normalized. Divide the text."
+    )
+
+
+def _nothing_fits(search: Search, text: str, place: int, budget: int) -> InvalidValueError:
+    template = len(search.meter.pipeline.prefix) + len(search.meter.pipeline.suffix)
+    what = f"the character {text[place]!r} at position {place}" if text else "an empty text"
+    remedy = f", or pass add_special_tokens=False: the template takes {template}" if template else ""
+    return InvalidValueError(f"max_tokens={budget} is too small for {what}. Raise it{remedy}.")

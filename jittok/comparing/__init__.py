@@ -1,0 +1,1 @@
+"""Measuring tokenizers: `compare` and `profile`. See docs/comparing.md."""

@@ -1,0 +1,116 @@
+"""Compare tokenizers: by their measures on corpora, or token by token on one text."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from jittok.comparing.measuring import Measures, measure
+from jittok.engine import Engine
+from jittok.errors import InvalidValueError
+from jittok.views.figures import figure, speed_notes
+from jittok.views.plotting import bars, data_frame
+from jittok.views.rendering import Markup, View, html_frame, html_table, html_text, terminal_text, text_table
+
+Texts = str | bytes | Iterable[str | bytes]
+
+_COLUMNS = {
+    "tokens": ("tokens", ",.0f"),
+    "bytes_per_token": ("bytes/token", ".2f"),
+    "tokens_per_word": ("tokens/word", ".2f"),
+    "unknown_share": ("unknown", ".1%"),
+    "byte_fallback_share": ("byte fallback", ".1%"),
+    "vocabulary_used": ("vocab used", ".1%"),
+    "round_trip": ("round trip", ".1%"),
+    "mb_per_second": ("MB/s", ",.1f"),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(View):
+    rows: tuple[Measures, ...]
+    """For each corpus in turn, a row for each tokenizer."""
+
+    def to_pandas(self) -> Any:
+        return data_frame(Measures._fields, self.rows)
+
+    def plot(self, measure: str = "bytes_per_token", *, ax: Any = None) -> Any:
+        """Draw one measure as bars, grouped by corpus, and return the matplotlib `Axes`."""
+        if not isinstance(measure, str) or measure not in _COLUMNS:
+            raise InvalidValueError(f"Cannot plot {measure!r:.60}. Choose from {', '.join(_COLUMNS)}.")
+        series: dict[str, list[float]] = {}
+        for row in self.rows:
+            series.setdefault(row.tokenizer, []).append(getattr(row, measure))
+        corpora = list(dict.fromkeys(row.corpus for row in self.rows))
+        return bars(corpora, series, *_COLUMNS[measure], ax)
+
+    def html(self) -> str:
+        notes = "".join(f'<p class="jt-note">{html_text(note)}</p>' for note in self._notes())
+        return html_frame(html_table(*self._table()) + notes)
+
+    def text(self) -> str:
+        return "\n\n".join([text_table(*self._table()), *self._notes()])
+
+    def _table(self) -> tuple[list[str], list[list[str]]]:
+        rows = [
+            [
+                row.corpus,
+                row.tokenizer,
+                *(figure(getattr(row, key), form) for key, (_, form) in _COLUMNS.items()),
+            ]
+            for row in self.rows
+        ]
+        return ["corpus", "tokenizer", *(heading for heading, _ in _COLUMNS.values())], rows
+
+    def _notes(self) -> list[str]:
+        return speed_notes(min(row.bytes for row in self.rows))
+
+
+@dataclass(frozen=True, repr=False)
+class SideBySide(Comparison):
+    """A comparison on one text, which is drawn as its tokens."""
+
+    views: dict[str, Any]
+    """What `show` gives, by the tokenizer's name."""
+
+    def html(self) -> str:
+        rows = [[name, Markup(view.html())] for name, view in self.views.items()]
+        return html_table(["tokenizer", "tokens"], rows)
+
+    def text(self) -> str:
+        return "\n\n".join(f"{terminal_text(name)}\n{view.text()}" for name, view in self.views.items())
+
+
+def compare(
+    engines: list[tuple[object, Engine]],
+    corpora: Mapping[str, Texts] | Texts,
+) -> Comparison:
+    named = _by_name(engines, "tokenizers")
+    if isinstance(corpora, str | bytes):
+        from jittok.views.showing import LIMIT, Shown
+
+        rows = tuple(measure(named, "text", [corpora]))
+        return SideBySide(
+            rows, {name: Shown(engine, corpora, False, (), LIMIT) for name, engine in named.items()}
+        )
+    by_name = _by_name(corpora.items() if isinstance(corpora, Mapping) else [("texts", corpora)], "corpora")
+    return Comparison(
+        tuple(
+            row
+            for name, texts in by_name.items()
+            for row in measure(named, name, [texts] if isinstance(texts, str | bytes) else texts)
+        )
+    )
+
+
+def _by_name(items: Iterable[tuple[object, Any]], argument: str) -> dict[str, Any]:
+    """A name that is taken gets a number."""
+    found: dict[str, Any] = {}
+    for key, value in items:
+        name, number = str(key), 1
+        while name in found:
+            number += 1
+            name = f"{key} ({number})"
+        found[name] = value
+    if not found:
+        raise InvalidValueError(f"{argument} is empty. Pass at least one.")
+    return found

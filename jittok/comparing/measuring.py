@@ -1,0 +1,147 @@
+"""Measure what several tokenizers make of one corpus, reading it once and a few megabytes at a time."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import Options
+from jittok.encoding.inputs import locate_batch, locate_buffer
+from jittok.encoding.pieces import utf8_blocks
+from jittok.engine import Engine
+from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.kernels.text.block import TEXT_START
+from jittok.kernels.text.cuts import cut_parts
+from jittok.spec.models import BYTE, UNKNOWN, LongestMatch, SentencePiece
+from jittok.views.figures import ratio
+
+_PORTION_BYTES = 1 << 23
+_WINDOW_CHARACTERS = 1 << 20
+_START = bytes([TEXT_START])
+
+
+class Measures(NamedTuple):
+    """One tokenizer on one corpus. A share is from 0 to 1, and a ratio of nothing is NaN."""
+
+    tokenizer: str
+    corpus: str
+    texts: int
+    bytes: int
+    words: int
+    tokens: int
+    bytes_per_token: float
+    tokens_per_word: float
+    unknown_share: float
+    byte_fallback_share: float
+    vocabulary_used: float
+    round_trip: float
+    """The share of texts that decode to exactly themselves."""
+    mb_per_second: float
+
+
+def measure(tokenizers: Mapping[str, Engine], corpus: str, texts: Iterable[str | bytes]) -> list[Measures]:
+    tallies = {name: _Tally(engine) for name, engine in tokenizers.items()}
+    text_count = byte_count = word_count = 0
+    with _naming(f"Corpus {corpus!r}"):
+        for rows in _portions(next(iter(tallies.values())).encoder, texts):
+            data, offsets = b"".join(rows), np.cumsum([0, *map(len, rows)])
+            strings = [row.decode() for row in rows]
+            for name, tally in tallies.items():
+                with _naming(f"tokenizer {name!r}"):
+                    tally.add(data, offsets, strings, text_count)
+            text_count, byte_count = text_count + len(rows), byte_count + len(data)
+            word_count += sum(map(_word_count, strings))
+    return [
+        tally.measures(name, corpus, text_count, byte_count, word_count) for name, tally in tallies.items()
+    ]
+
+
+class _Tally:
+    """It has an encoder of its own, so its cache starts empty and the tokenizer's is left alone."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self.encoder = engine, Encoder(engine.encoder.plan)
+        self._options = Options(self.encoder.front(()), templated=False, keeps_ids=True)
+        self._counts = np.zeros(engine.lexicon.size, np.int64)
+        self._seconds, self._survivors = 0.0, 0
+        # Kernels and tables load off the clock.
+        self.encoder.encode(locate_batch([""]), self._options, 1)
+        self.encoder.plan.text_cuts(self._options.front)
+        cut_parts.entry()
+
+    def add(self, data: bytes, offsets: np.ndarray, strings: list[str], first_row: int) -> None:
+        located = [
+            some._replace(first_row=first_row + some.first_row) for some in locate_buffer(data, offsets)
+        ]
+        start = perf_counter()
+        batch = self.encoder.encode(located, self._options, 1).batch()
+        self._seconds += perf_counter() - start
+        self._counts += np.bincount(batch.ids, minlength=len(self._counts))
+        self._survivors += sum(
+            map(str.__eq__, self._engine.decoder.to_texts(batch, False, "replace"), strings)
+        )
+
+    def measures(self, name: str, corpus: str, texts: int, byte_count: int, words: int) -> Measures:
+        tokens = int(self._counts.sum())
+        unknown, fallback = (int(self._counts[ids].sum()) for ids in _unknown_and_byte_ids(self._engine))
+        return Measures(
+            name,
+            corpus,
+            texts,
+            byte_count,
+            words,
+            tokens,
+            bytes_per_token=ratio(byte_count, tokens),
+            tokens_per_word=ratio(tokens, words),
+            unknown_share=ratio(unknown, tokens),
+            byte_fallback_share=ratio(fallback, tokens),
+            vocabulary_used=ratio(int(np.count_nonzero(self._counts)), len(self._counts)),
+            round_trip=ratio(self._survivors, texts),
+            mb_per_second=ratio(byte_count / 1e6, self._seconds),
+        )
+
+
+def _unknown_and_byte_ids(engine: Engine) -> tuple[list[int], list[int]]:
+    model = engine.spec.model
+    if isinstance(model, SentencePiece):
+        return np.flatnonzero(model.kinds == UNKNOWN).tolist(), np.flatnonzero(model.kinds == BYTE).tolist()
+    unknown = [] if isinstance(model, LongestMatch) or model.unk_id is None else [model.unk_id]
+    bytes_spelled = range(256 if getattr(model, "byte_fallback", False) else 0)
+    ids = (engine.lexicon.token_to_id(f"<0x{byte:02X}>") for byte in bytes_spelled)
+    return unknown, [token_id for token_id in ids if token_id is not None]
+
+
+def _portions(encoder: Encoder, texts: Iterable[str | bytes]) -> Iterator[list[bytes]]:
+    """Whole texts as UTF-8, whatever kind of column or iterable held them."""
+    blocks: list[bytes] = []
+    size = 0
+    for block in utf8_blocks(encoder, locate_batch(texts)):
+        ending, start, rest = block.partition(_START)
+        if size >= _PORTION_BYTES and start:
+            yield b"".join([*blocks, ending]).split(_START)[1:]
+            blocks, size = [start, rest], len(rest)
+        else:
+            blocks.append(block)
+            size += len(block)
+    if blocks:
+        yield b"".join(blocks).split(_START)[1:]
+
+
+def _word_count(text: str) -> int:
+    """`len(text.split())`, without a list of all the words of a long text."""
+    count = len(text[:_WINDOW_CHARACTERS].split())
+    for start in range(_WINDOW_CHARACTERS, len(text), _WINDOW_CHARACTERS):
+        count += len(text[start - 1 : start + _WINDOW_CHARACTERS].split()) - (not text[start - 1].isspace())
+    return count
+
+
+@contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidTypeError, InvalidValueError) as error:
+        error.args = (f"{place}: {error}",)
+        raise

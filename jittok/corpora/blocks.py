@@ -1,0 +1,121 @@
+"""An open file as blocks of bytes: decompressed, turned into UTF-8, and without a leading BOM."""
+
+import codecs
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, Any
+
+from jittok.corpora import records
+from jittok.corpora.files import naming_failures
+
+_COMPRESSED_BYTES = 1 << 17
+_LARGEST_ZSTD_WINDOW_BITS = 31
+"""What `zstd --long=31` writes."""
+_MARK_ERRORS = "jittok.mark"
+
+# A lone surrogate has no valid UTF-8, so the record that holds the bad bytes is refused, and no other.
+codecs.register_error(_MARK_ERRORS, lambda error: ("\udcff", error.end))
+
+
+class DamageError(Exception):
+    """Nothing more of a file can be read. All that came before the damage has been yielded."""
+
+
+def read_blocks(
+    stream: IO[bytes], name: str, count: int | None, advance: Callable[[int], object]
+) -> Iterator[bytes]:
+    """The next `count` bytes, or all of them."""
+    left = sys.maxsize if count is None else count
+    while left:
+        with naming_failures(name):
+            block = stream.read(min(left, records.BLOCK_BYTES))
+        if not block:
+            return
+        left -= len(block)
+        advance(len(block))
+        yield block
+
+
+def decompressed(blocks: Iterable[bytes], compression: str | None) -> Iterable[bytes]:
+    return blocks if compression is None else _gathered(_members(blocks, compression))
+
+
+def as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+    decoder = codecs.getincrementaldecoder(encoding)(_MARK_ERRORS)
+    try:
+        for block in blocks:
+            yield decoder.decode(block).encode(errors="surrogatepass")
+        yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
+    except UnicodeError as error:
+        raise DamageError(f"the file is not {encoding} ({error})") from None
+
+
+def without_bom(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    rest, head = iter(blocks), b""
+    for block in rest:
+        head += block
+        if not codecs.BOM_UTF8.startswith(head):
+            break
+    yield head.removeprefix(codecs.BOM_UTF8)
+    yield from rest
+
+
+def _members(blocks: Iterable[bytes], compression: str) -> Iterator[bytes]:
+    """`bz2.open` and `lzma.open` would take a damaged later member for the end of the file."""
+    new, failure = _decompressor(compression)
+    member = new()
+    for block in blocks:
+        for start in range(0, len(block), _COMPRESSED_BYTES):
+            data = block[start : start + _COMPRESSED_BYTES]
+            while True:
+                if member.eof:
+                    if not (data := data.lstrip(b"\0")):  # Members may be padded.
+                        break
+                    member = new()
+                try:
+                    output = member.decompress(data, records.BLOCK_BYTES)
+                except failure as error:
+                    raise DamageError(f"the {compression} data is damaged from here on ({error})") from None
+                yield output
+                data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
+                if not (output or data):
+                    break
+    if not member.eof:
+        raise DamageError(f"the {compression} data is cut off here")
+
+
+def _decompressor(compression: str) -> tuple[Callable[[], Any], type[Exception]]:
+    if compression == "gzip":
+        import zlib
+
+        return lambda: zlib.decompressobj(16 + zlib.MAX_WBITS), zlib.error
+    if compression == "bz2":
+        import bz2
+
+        return bz2.BZ2Decompressor, OSError
+    if compression == "xz":
+        import lzma
+
+        return lzma.LZMADecompressor, lzma.LZMAError
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LARGEST_ZSTD_WINDOW_BITS}
+    return lambda: zstd.ZstdDecompressor(options=options), zstd.ZstdError
+
+
+def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    held: list[bytes] = []
+    size = 0
+    try:
+        for piece in pieces:
+            held.append(piece)
+            size += len(piece)
+            if size >= records.BLOCK_BYTES:
+                yield b"".join(held)
+                held, size = [], 0
+    except DamageError:
+        yield b"".join(held)
+        raise
+    yield b"".join(held)

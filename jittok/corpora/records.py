@@ -1,0 +1,123 @@
+"""What readers yield: runs of whole documents, fragments of a long one, and bad records."""
+
+import ctypes
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from jittok.encoding.inputs import ROWS_AT_ONCE, locate_lists, well_formed
+from jittok.errors import FormatError
+from jittok.kernels.jit import I64
+
+BLOCK_BYTES = 1 << 21
+"""How much is read, and then encoded by one thread, at a time."""
+LONGEST_RECORD = 1 << 26
+"""In bytes, for a line of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
+TOO_LONG = f"the record is longer than the limit of {LONGEST_RECORD >> 20} MiB (plain text has none)"
+SKIP_ADVICE = 'To leave out bad records, set on_error to "skip".'
+FIELD_ADVICE = "Set field to the name of the one that holds the text."
+
+
+class Skipped(NamedTuple):
+    """A bad record. In Parquet and Arrow files its `line` is its row."""
+
+    file: str
+    line: int
+    reason: str
+    advice: str = SKIP_ADVICE
+
+    def __str__(self) -> str:
+        return f"{self.file}, line {self.line}: {self.reason}"
+
+    def error(self) -> FormatError:
+        return FormatError(f"{self}. {self.advice}")
+
+
+class Source(NamedTuple):
+    """Where records come from. Readers count lines from 1 at the place where they start."""
+
+    name: str
+    encoding: str
+    lines_before: Callable[[], int] = int
+    """It may have to read the file up to that place, so it is called only for a bad record."""
+
+    def bad(self, line: int, reason: str, advice: str = SKIP_ADVICE) -> Skipped:
+        return Skipped(self.name, self.lines_before() + line, reason, advice)
+
+    def undecodable(self, line: int) -> Skipped:
+        return self.bad(
+            line, f"the bytes are not {self.encoding} (if the file has another encoding, name it)"
+        )
+
+    def decoded(self, data: str | bytes, line: int, spans_lines: bool = True) -> str | Skipped:
+        try:
+            return data if isinstance(data, str) else data.decode()
+        except UnicodeDecodeError as error:
+            return self.undecodable(line + spans_lines * error.object.count(b"\n", 0, error.start))
+
+
+class Records(NamedTuple):
+    """Whole documents, as parts for the kernels. Their UTF-8 is checked as they are encoded."""
+
+    source: Source
+    parts: I64
+    owner: Any
+    """A list of the texts, or whatever keeps the parts' UTF-8 alive."""
+    line_of: Callable[[int], int]
+    spans_lines: bool = False
+    """Whether a newline in a document is a line of the file."""
+
+    def text(self, row: int) -> str | Skipped:
+        is_listed = isinstance(self.owner, list)
+        data = self.owner[row] if is_listed else ctypes.string_at(*self.parts[row, :2].tolist())
+        try:
+            return data if isinstance(data, str) else str(data, "utf-8")
+        except UnicodeDecodeError:
+            return self.source.decoded(data, self.line_of(row), self.spans_lines)
+
+
+class Fragment(NamedTuple):
+    """Some bytes of a long document. More follow, up to the last or to a `Skipped` that voids them all."""
+
+    source: Source
+    data: bytes | memoryview
+    line: int
+    is_last: bool
+
+
+Item = Records | Fragment | Skipped
+
+
+def listed(source: Source, texts: Iterable[tuple[int, str | bytes] | Skipped]) -> Iterator[Item]:
+    """Gather documents that a parser gives one at a time, each after its line."""
+    lines: list[int] = []
+    rows: list[str | bytes] = []
+    size = 0
+    for entry in texts:
+        stands_alone = isinstance(entry, Skipped) or len(entry[1]) > 2 * BLOCK_BYTES
+        if rows and (stands_alone or size >= BLOCK_BYTES or len(rows) == ROWS_AT_ONCE):
+            yield records_of(source, rows, lines)
+            lines, rows, size = [], [], 0
+        if isinstance(entry, Skipped):
+            yield entry
+        elif stands_alone:
+            yield from _fragments(source, *entry)
+        else:
+            lines.append(entry[0])
+            rows.append(entry[1])
+            size += len(entry[1])
+    if rows:
+        yield records_of(source, rows, lines)
+
+
+def records_of(source: Source, rows: list[str | bytes], lines: list[int]) -> Records:
+    return Records(source, next(locate_lists([rows])).parts, rows, lines.__getitem__, spans_lines=True)
+
+
+def _fragments(source: Source, line: int, text: str | bytes) -> Iterator[Fragment]:
+    try:
+        data = text if isinstance(text, bytes) else text.encode()
+    except UnicodeEncodeError as error:
+        data = well_formed(error.object).encode()
+    del text
+    for start in range(0, len(data), BLOCK_BYTES):
+        yield Fragment(source, data[start : start + BLOCK_BYTES], line, start + BLOCK_BYTES >= len(data))

@@ -1,0 +1,1 @@
+"""Ids to text, and the vocabulary by id and by spelling."""

@@ -1,0 +1,173 @@
+"""Turn ids back into bytes and text, by the quickest path that the ids and the decoders allow."""
+
+import codecs
+import io
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from jittok.decoding.byte_stream import TARGET_BYTES, ByteStream
+from jittok.decoding.byte_table import byte_table, vocab_size
+from jittok.decoding.ids import IDS_AT_ONCE, id_blocks, id_rows, unknown_id
+from jittok.decoding.stepwise import StepwiseDecoder
+from jittok.decoding.tokens import Tokens, decoder_tokens
+from jittok.errors import InvalidValueError, UndecodableError
+from jittok.kernels.decoding.byte_table import CURSOR_SIZE, ENTRY, NO_TOKEN, OUTLINED, ByteTable, write_tokens
+from jittok.kernels.decoding.objects import Writer, decode_rows, decode_short
+from jittok.kernels.jit import I64, U8, U32, cpython
+from jittok.memory import GrowingArray
+from jittok.spec.tokenizer import Spec
+from jittok.stages.store import TableStore
+
+ShortDecoder = Callable[[object], Any]
+"""From a list of ids to its text, or to None if it needs the general path."""
+
+_SHORT_IDS = 1 << 14
+_IDS_WORTH_A_LIST = 1 << 10
+"""Up to here, making a list of an array or a tuple costs less than binding a kernel to it."""
+
+
+class Decoder:
+    def __init__(self, spec: Spec, store: TableStore, added_spellings: Mapping[int, str]) -> None:
+        self._spec, self._store, self._added_spellings = spec, store, added_spellings
+        self._size = vocab_size(spec)
+        self.short_decoders: list[ShortDecoder] = [_not_yet, _not_yet]
+        """With special tokens skipped, and with them kept."""
+
+    def short_decoder(self, skips: bool) -> ShortDecoder:
+        """A built-in function. It never lets go of the GIL, so all threads can share its buffers."""
+        if not self.table.size:
+            return _not_yet
+        if self.short_decoders[not skips] is _not_yet:
+            ids = np.empty(_SHORT_IDS, np.uint32)
+            writer = self._writer(ids, skips, "replace")
+            step = decode_short.bind(writer, ids, cpython.objects(), cpython.NO_ARGUMENT)
+            self.short_decoders[not skips] = cpython.builtin(step)
+        return self.short_decoders[not skips]
+
+    def to_bytes(self, ids: Any, skips: bool) -> bytes:
+        output = io.BytesIO()  # It grows in place, and hands over its own buffer.
+        for block in self._blocks(ids, skips, repairs=False):
+            output.write(block.data)
+        return output.getvalue()
+
+    def to_text(self, ids: Any, skips: bool, errors: str) -> str:
+        _check_handler(errors)
+        if errors == "replace" and (items := _as_short_list(ids)) is not None:
+            text: str | None = self.short_decoder(skips)(items)
+            if text is not None:
+                return text
+        return self._text(ids, skips, errors, "")
+
+    def to_texts(self, rows: Any, skips: bool, errors: str) -> list[str]:
+        _check_handler(errors)
+        if errors == "replace" and type(rows) is list:
+            short = self.short_decoder(skips)
+            texts = [short(row) for row in rows]
+            if None not in texts:
+                return texts
+        ids, offsets = id_rows(rows, self._size)
+        if self.table.size:
+            return self._rows(ids, offsets, skips, errors)
+        return [
+            self._text(ids[start:end], skips, errors, f" in row {row}")
+            for row, (start, end) in enumerate(pairwise(offsets.tolist()))
+        ]
+
+    def token_bytes(self, token_id: int) -> bytes:
+        table = self.table
+        if not table.size:
+            return self._stepwise.token_bytes(token_id)
+        entry = table.entries[token_id * ENTRY :][:ENTRY].tobytes() if 0 <= token_id < table.size else b""
+        if not entry or entry[-1] == NO_TOKEN:
+            raise unknown_id(token_id, self._size)
+        if entry[-1] < OUTLINED:
+            return entry[: entry[-1]]
+        start, length = divmod(int.from_bytes(entry[:8], "little"), 1 << 32)
+        return table.data[start : start + length].tobytes()
+
+    @cached_property
+    def table(self) -> ByteTable:
+        """Its size is 0 if the decoders cannot be folded."""
+        return self._store.get("bytes", ByteTable, lambda: byte_table(self._spec, self._tokens()))
+
+    @cached_property
+    def bytes_by_id(self) -> dict[int, bytes]:
+        ids = {*self._spec.vocabulary.ids.tolist(), *(token.id for token in self._spec.added_tokens)}
+        return {token_id: self.token_bytes(token_id) for token_id in sorted(ids)}
+
+    def for_streams(self) -> StepwiseDecoder:
+        """A stream runs the steps themselves: for one id, a kernel's call would cost more than its work."""
+        return self._stepwise
+
+    @cached_property
+    def _stepwise(self) -> StepwiseDecoder:
+        return StepwiseDecoder(self._spec, self._tokens())
+
+    def _tokens(self) -> Tokens:
+        return decoder_tokens(self._spec, self._added_spellings)
+
+    def _writer(self, ids: U32, skips: bool, errors: str) -> Writer:
+        cursor, target = np.zeros(CURSOR_SIZE, np.int64), np.empty(TARGET_BYTES, np.uint8)
+        write = write_tokens.bind(self.table, skips, errors == "replace", ids, cursor, target)
+        return Writer(write, cursor, target, np.frombuffer(errors.encode() + b"\0", np.uint8))
+
+    def _rows(self, ids: U32, offsets: I64, skips: bool, errors: str) -> list[str]:
+        texts = [""] * (len(offsets) - 1)
+        rows = np.zeros(2, np.int64)
+        step = decode_rows.bind(self._writer(ids, skips, errors), offsets, rows, id(texts))
+        row = 0
+        while row < len(texts):
+            end = int(offsets.searchsorted(offsets[row] + IDS_AT_ONCE))
+            rows[:] = row, min(end, row + IDS_AT_ONCE, len(texts))
+            row = step()
+            if row < rows[1]:
+                texts[row] = self._text(ids[offsets[row] : offsets[row + 1]], skips, errors, f" in row {row}")
+                row += 1
+        return texts
+
+    def _text(self, ids: Any, skips: bool, errors: str, place: str) -> str:
+        output = GrowingArray(np.uint8)
+        for block in self._blocks(ids, skips, repairs=errors == "replace"):
+            output.extend(block)
+        try:
+            return str(output.used().data, "utf-8", errors)
+        except UnicodeDecodeError as error:
+            reason = f"{error.reason}{place}; pass errors='replace', or call decode_bytes"
+            raise UndecodableError("utf-8", error.object, error.start, error.end, reason) from None
+
+    def _blocks(self, ids: Any, skips: bool, repairs: bool) -> Iterator[U8]:
+        blocks = id_blocks(ids, self._size)
+        if not self.table.size:
+            values = (value for block, _ in blocks for value in block.tolist())
+            yield np.frombuffer(self._stepwise.decode(values, skips, repairs), np.uint8)
+            return
+        stream = ByteStream(self.table, skips, repairs)
+        for block, is_last in blocks:
+            yield from stream.write(block, is_last)
+
+
+def _not_yet(ids: object) -> None:
+    return None
+
+
+def _as_short_list(ids: Any) -> Any:
+    if type(ids) is list:
+        return ids
+    if type(ids) is tuple and len(ids) <= _IDS_WORTH_A_LIST:
+        return list(ids)
+    if type(ids) is np.ndarray and ids.ndim == 1 and len(ids) <= _IDS_WORTH_A_LIST and ids.dtype.kind in "iu":
+        return ids.tolist()
+    return None
+
+
+def _check_handler(errors: str) -> None:
+    try:
+        codecs.lookup_error(errors)
+    except (LookupError, TypeError, ValueError):
+        raise InvalidValueError(
+            f"errors must name a handler such as 'replace' or 'strict', not {errors!r}."
+        ) from None

@@ -1,0 +1,1 @@
+"""New tokenizers from an old one, and BPE dropout. See docs/editing.md."""

@@ -1,0 +1,159 @@
+"""Make a tokenizer that never emits some tokens, by means that its file formats have too."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jittok.decoding.ids import checked_id
+from jittok.decoding.lexicon import Lexicon
+from jittok.editing.derivations import Derivations, alphabet, byte_tokens, template_tokens, unknown_tokens
+from jittok.editing.dropout_stage import family, is_bpe, splits
+from jittok.editing.pruning import rows_of
+from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
+from jittok.formats.checks import check
+from jittok.formats.files import quoted
+from jittok.spec.models import CONTROL, NORMAL, UNUSED, Bpe, SentencePiece, Unigram, WordLevel, WordPiece
+from jittok.spec.normalizers import SentencePieceNormalizer
+from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
+from jittok.spec.tokenizer import Spec
+from jittok.spec.vocabulary import Vocabulary
+
+
+def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -> Spec:
+    model = spec.model
+    if isinstance(model, WordLevel) or (
+        isinstance(model, SentencePiece) and model.algorithm in ("word", "char")
+    ):
+        raise UnsupportedError(
+            f"without() needs smaller tokens to fall back on, and {family(model)} has none."
+        )
+    banned, base = _ids_of(spec, lexicon, tokens), alphabet(spec)
+    _check_dispensable(spec, lexicon, banned, base)
+    spec = replace(spec, added_tokens=tuple(token for token in spec.added_tokens if token.id not in banned))
+    if isinstance(model, SentencePiece):
+        spec = _without_pieces(spec, model, banned)
+    elif isinstance(model, Unigram):  # Its ids are places in a list, and no text matches an empty token.
+        rows = zip(spec.vocabulary.tokens(), spec.vocabulary.ids.tolist(), strict=True)
+        spellings = ["" if token_id in banned else token for token, token_id in rows]
+        spec = replace(spec, vocabulary=Vocabulary.from_tokens(spellings, spec.vocabulary.ids))
+    else:
+        removed = banned
+        if isinstance(model, Bpe) and model.merges is not None:
+            removed = banned if model.ignore_merges else banned & base  # Others come only from merges.
+            spec = replace(spec, model=_without_merges(spec, model, banned, removed))
+        kept = np.flatnonzero(~np.isin(spec.vocabulary.ids, list(removed)))
+        spec = replace(spec, vocabulary=rows_of(spec.vocabulary, kept))
+    roles: dict[str, Any] = {
+        role: None for role in ("bos_id", "eos_id", "pad_id") if getattr(spec, role) in banned
+    }
+    return check(replace(spec, **roles), "Cannot do without these tokens")
+
+
+def _ids_of(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -> set[int]:
+    if isinstance(tokens, str | bytes) or not isinstance(tokens, Iterable) or not getattr(tokens, "ndim", 1):
+        raise InvalidTypeError(
+            f"tokens must be a collection of ids or spellings, not {type(tokens).__name__}. "
+            "For one, pass [token]."
+        )
+    ids, spellings = set(), set()
+    for token in tokens:
+        if not isinstance(token, str | bytes):
+            lexicon.id_to_token(token)  # It raises if there is no such token.
+            ids.add(checked_id(token))
+        elif (token_id := lexicon.token_to_id(token)) is not None:
+            ids.add(token_id)
+            spellings.add(lexicon.id_to_token(token_id))
+        else:
+            raise InvalidValueError(
+                f"There is no token {token!r:.60}. Spell it as id_to_token does, such as 'Ġworld' or "
+                "'▁world', or pass its id, or the bytes of a byte-level token."
+            )
+    if isinstance(spec.model, Unigram):  # It may list a spelling twice.
+        rows = zip(spec.vocabulary.tokens(), spec.vocabulary.ids.tolist(), strict=True)
+        ids |= {token_id for token, token_id in rows if token in spellings}
+    return ids
+
+
+def _check_dispensable(spec: Spec, lexicon: Lexicon, banned: set[int], base: set[int]) -> None:
+    model, fallback = spec.model, byte_tokens(spec)
+    is_byte_level = any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers)
+    if len(fallback) == 256 and not is_byte_level and not _has_affixes(spec):
+        # Decoders turn the stand-in for a space back before they read byte tokens.
+        spaces = [
+            "\u2581",
+            *(step.replacement for step in spec.pre_tokenizers if isinstance(step, Metaspace)),
+        ]
+        base = fallback | base & {lexicon.token_to_id(space) for space in spaces}
+    elif not is_bpe(model):
+        prefix = model.continuing_subword_prefix if isinstance(model, WordPiece) else ""
+        base = base | {
+            token_id
+            for token_id in banned - {token.id for token in spec.added_tokens}
+            if not _can_be_spelled(lexicon, lexicon.id_to_token(token_id), prefix)
+        }
+    for needed, reason in (
+        (unknown_tokens(spec), "it is the unknown token"),
+        (template_tokens(spec), "the template adds it; add_special_tokens=False leaves it out"),
+        (base, "it is in the base alphabet, so some text has no other tokens"),
+    ):
+        for token_id in sorted(banned & needed):
+            spelling = quoted(lexicon.id_to_token(token_id))
+            raise InvalidValueError(f"Cannot do without {spelling} (id {token_id}): {reason}.")
+
+
+def _has_affixes(spec: Spec) -> bool:
+    model = spec.model
+    return isinstance(model, Bpe) and bool(model.continuing_subword_prefix or model.end_of_word_suffix)
+
+
+def _can_be_spelled(lexicon: Lexicon, token: str, prefix: str) -> bool:
+    first, rest = ([], token[len(prefix) :]) if token.startswith(prefix) else ([token[0]], token[1:])
+    return all(part in lexicon.ids_by_token for part in first + [prefix + character for character in rest])
+
+
+def _without_pieces(spec: Spec, model: SentencePiece, banned: set[int]) -> Spec:
+    """BPE forms an unused piece and takes it apart again, which `tokenizer.json` cannot say.
+
+    A control piece is never formed, so that suits BPE better.
+    """
+    kinds, pieces = model.kinds.copy(), spec.vocabulary.tokens()
+    own = [piece for piece in banned if piece < len(kinds) and kinds[piece] != CONTROL]
+    kinds[own] = CONTROL if is_bpe(model) else UNUSED
+    spellings = {pieces[piece] for piece in own if model.kinds[piece] != NORMAL}
+    normalizers = tuple(
+        replace(step, protected=tuple(piece for piece in step.protected if piece not in spellings))
+        if isinstance(step, SentencePieceNormalizer)
+        else step
+        for step in spec.normalizers
+    )
+    return replace(spec, model=replace(model, kinds=kinds), normalizers=normalizers)
+
+
+def _without_merges(spec: Spec, model: Bpe, banned: set[int], removed: set[int]) -> Bpe:
+    """A token that was built from a banned one gets a merge for each of its other splits, at its old rank.
+
+    Those never apply to a text that made no banned token: there, a token's halves meet only as they did.
+    """
+    assert model.merges is not None
+    merges = model.merges
+    affected, count = np.zeros(int(merges.max(initial=0)) + 1, np.bool_), -1
+    affected[[token_id for token_id in banned if token_id < len(affected)]] = True
+    while count < (count := int(affected.sum())):
+        affected[merges[affected[merges[:, :2]].any(axis=1), 2]] = True
+
+    ids = {
+        token: token_id for token, token_id in spec.vocabulary.to_mapping().items() if token_id not in banned
+    }
+    derivations, wanted = Derivations(spec), set(np.flatnonzero(affected).tolist())
+    built = [item for item in ids.items() if item[1] in wanted and derivations.halves(item[1])]
+    others = splits(built, ids, model.continuing_subword_prefix, model.end_of_word_suffix)
+    first_ranks = np.full(len(affected), len(merges))
+    np.minimum.at(first_ranks, merges[:, 2], np.arange(len(merges)))
+
+    rows = np.concatenate([merges, others])
+    ranks = np.concatenate([np.arange(len(merges)), first_ranks[others[:, 2]]])
+    kept = np.sort(np.unique(rows[:, 0] << 32 | rows[:, 1], return_index=True)[1])
+    kept = kept[~np.isin(rows[kept, 2], list(banned)) & ~np.isin(rows[kept], list(removed)).any(axis=1)]
+    return replace(model, merges=rows[kept[np.argsort(ranks[kept], kind="stable")]].astype(np.int32))

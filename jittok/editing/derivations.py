@@ -1,0 +1,107 @@
+"""Which tokens a model starts from, and from which two BPE makes each of the others."""
+
+from collections.abc import Callable, Iterable
+from heapq import heapify, heappop, heappush
+
+import numpy as np
+
+from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, Bpe, LongestMatch, SentencePiece, WordLevel, WordPiece
+from jittok.spec.tokenizer import Spec
+from jittok.stages.models.spellings import byte_token_ids
+
+Rank = Callable[[str, str], float | None]
+
+
+def alphabet(spec: Spec) -> set[int]:
+    """The tokens of one byte or one character, with any affix that the model gives those."""
+    model = spec.model
+    prefix = model.continuing_subword_prefix if isinstance(model, Bpe | WordPiece) else ""
+    suffix = model.end_of_word_suffix if isinstance(model, Bpe) else ""
+    forms = {(before, after) for before in ("", prefix) for after in ("", suffix)}
+    rows = list(zip(spec.vocabulary.tokens(), spec.vocabulary.ids.tolist(), strict=True))
+    return byte_tokens(spec) | {
+        token_id
+        for before, after in forms
+        for token, token_id in rows
+        if len(token) == len(before) + 1 + len(after) and token.startswith(before) and token.endswith(after)
+    }
+
+
+def byte_tokens(spec: Spec) -> set[int]:
+    """The ids of `<0x00>` to `<0xFF>`, if the model falls back on them."""
+    falls_back = not isinstance(spec.model, WordPiece | WordLevel | LongestMatch) and spec.model.byte_fallback
+    return set(byte_token_ids(spec.vocabulary, falls_back).tolist()) - {-1}
+
+
+def unknown_tokens(spec: Spec) -> set[int]:
+    model = spec.model
+    if isinstance(model, SentencePiece):
+        return set(np.flatnonzero(model.kinds == UNKNOWN).tolist())
+    return set() if isinstance(model, LongestMatch) or model.unk_id is None else {model.unk_id}
+
+
+def template_tokens(spec: Spec) -> set[int]:
+    slots = spec.template.single + spec.template.pair
+    return {slot.content for slot in slots if not isinstance(slot.content, str)}
+
+
+class Derivations:
+    """Wherever BPE forms a token, the merges inside it are those of its own characters merged alone."""
+
+    def __init__(self, spec: Spec) -> None:
+        model, self._ids = spec.model, spec.vocabulary.to_mapping()
+        self._tokens = {token_id: token for token, token_id in self._ids.items()}
+        self._listed: dict[int, list[int]] = {}
+        """All halves of each token, where its spelling does not tell which symbols it started from."""
+        self._rank: Rank = lambda left, right: self._ids.get(left + right)
+        if isinstance(model, SentencePiece):
+            merged = np.flatnonzero(np.isin(model.kinds, [NORMAL, UNUSED])).tolist()
+            scores = model.scores.astype(np.float64) - 1e-60 * np.signbit(model.scores)  # 0.0 beats -0.0.
+            ranks = {self._tokens[piece]: -float(scores[piece]) for piece in merged}
+            self._rank = lambda left, right: ranks.get(left + right)
+        elif isinstance(model, Bpe) and model.merges is not None:
+            lefts, rights, wholes = model.merges.T.tolist()
+            places = {pair: place for place, pair in enumerate(zip(lefts, rights, strict=True))}
+            self._rank = lambda left, right: places.get((self._ids.get(left), self._ids.get(right)))
+            stand_ins_merge = not (byte_tokens(spec) | unknown_tokens(spec)).isdisjoint(lefts + rights)
+            if model.continuing_subword_prefix or model.end_of_word_suffix or stand_ins_merge:
+                for left, right, whole in zip(lefts, rights, wholes, strict=True):
+                    self._listed.setdefault(whole, []).extend((left, right))
+
+    def halves(self, token_id: int) -> list[int]:
+        """Empty for a token that no merging reaches."""
+        if self._listed:
+            return self._listed.get(token_id, [])
+        pair = _last_pair(self._tokens.get(token_id, ""), self._rank)
+        return [self._ids[half] for half in pair if half in self._ids]
+
+    def with_ancestors(self, token_ids: Iterable[int]) -> set[int]:
+        found = newest = set(token_ids)
+        while newest := {half for token_id in newest for half in self.halves(token_id)} - found:
+            found = found | newest
+        return found
+
+
+def _last_pair(token: str, rank: Rank) -> tuple[str, ...]:
+    """The two parts whose merge completes a token, or nothing."""
+    size = len(token)
+    ends, starts = list(range(1, size + 1)), list(range(-1, size))
+    """Where the part that starts at each place ends, or 0, and where the one that ends there starts."""
+
+    def offers(start: int) -> list[tuple[float, int, int, int]]:
+        if start < 0 or (middle := ends[start]) == size:
+            return []
+        found = rank(token[start:middle], token[middle : ends[middle]])
+        return [] if found is None else [(found, start, middle, ends[middle])]
+
+    queue = [offer for start in range(size) for offer in offers(start)]
+    heapify(queue)
+    while queue:
+        _, start, middle, end = heappop(queue)
+        if ends[start] == middle and ends[middle] == end:
+            if end - start == size:
+                return token[:middle], token[middle:]
+            ends[start], ends[middle], starts[end] = end, 0, start
+            for offer in offers(start) + offers(starts[start]):
+                heappush(queue, offer)
+    return ()

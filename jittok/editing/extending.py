@@ -1,0 +1,94 @@
+"""Go on with BPE training from where a tokenizer stands.
+
+The old model turns each distinct piece into its first symbols. New merges rank after all the old ones, so
+encoding a piece retraces its training, and each new token is what its own spelling merges to.
+"""
+
+from collections.abc import Iterable
+from functools import cache, partial
+
+from jittok.editing.growing import Growth, grown, id_count, with_added_tokens_inside
+from jittok.editing.new_tokens import Gate, affixes, first_symbols, missing_characters
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.inputs import locate_batch
+from jittok.encoding.threads import thread_count
+from jittok.errors import InvalidTypeError, UnsupportedError
+from jittok.formats.checks import check
+from jittok.progress import progress as progress_bar
+from jittok.spec.models import Bpe, SentencePiece
+from jittok.spec.pre_tokenizers import Pattern, Split
+from jittok.spec.tokenizer import Spec
+from jittok.stages.cut_table import cut_table
+from jittok.stages.models.choose import takes_bytes
+from jittok.stages.plan import Plan
+from jittok.stages.pre_tokenizers.split import Breaks, splitter
+from jittok.training.counting import Stages, count_pieces, stages_of
+from jittok.training.learner import MOST_IDS, Learner, checked_size, warn_of_shortfall
+from jittok.training.tally import Rows
+
+_WORD_STARTS = Split(Pattern("[\u2581 ]+", "oniguruma"), "merged_with_next")
+
+
+def extended(
+    encoder: Encoder, texts: Iterable[str | bytes], count: int, threads: int | None, progress: bool
+) -> Spec:
+    spec, model = encoder.plan.spec, encoder.plan.spec.model
+    if not (isinstance(model, Bpe) or (isinstance(model, SentencePiece) and model.algorithm == "bpe")):
+        family = type(model).__name__ + (f" {model.algorithm}" if isinstance(model, SentencePiece) else "")
+        raise UnsupportedError(f"extend continues BPE training, and this tokenizer's model is {family}.")
+    if isinstance(texts, str | bytes):
+        raise InvalidTypeError(f"texts is one {type(texts).__name__}, not a batch. Pass [text].")
+    count = checked_size("count", count, 0, max(MOST_IDS - id_count(spec), 0))
+    with progress_bar(None, "Counting", enabled=progress) as advance:
+        pieces = count_pieces(_stages(encoder.plan), locate_batch(texts), thread_count(threads), advance)
+    growth = _learn(encoder, pieces, count, progress)
+    warn_of_shortfall("count", count, len(growth.tokens), stacklevel=3)
+    if not growth.tokens:
+        return spec
+    return check(grown(with_added_tokens_inside(encoder), growth), "The extended tokenizer")
+
+
+def _stages(plan: Plan) -> Stages:
+    """A character-level model calls a cut safe if no merge crosses it yet, so its word is not taken here.
+
+    Many such models see a whole text as one piece. As in their own training, no token spans two words.
+    """
+    stages = stages_of(plan)
+    if takes_bytes(plan.spec):
+        return stages
+    rewriters, last = stages.rewriters, stages.splitter
+    if not any(affixes(plan.spec)):
+        rewriters, last = [*rewriters, Breaks(last)], splitter(_WORD_STARTS)
+    text_cuts = cache(partial(cut_table, [*stages.front, *rewriters, last]))
+    return Stages(text_cuts, stages.front, cut_table([*rewriters, last]), rewriters, last)
+
+
+def _learn(encoder: Encoder, pieces: Rows, count: int, shows_bar: bool) -> Growth:
+    """A missing character has its turn by its count, which no pair that holds it can pass."""
+    spec, first_id = encoder.plan.spec, id_count(encoder.plan.spec)
+    gate = Gate(encoder.plan)
+    waiting = [entry for entry in missing_characters(spec, pieces) if gate.is_free(entry[0])]
+    spellings = gate.old_spellings | {symbol: entry[0] for symbol, entry in enumerate(waiting, first_id)}
+    symbols, offsets = first_symbols(encoder, [character for character, _ in waiting], pieces)
+    symbol = first_id + len(waiting)
+    learner = Learner(symbols, offsets, pieces.counts, symbol, count)
+    waiting.reverse()
+
+    ids: dict[str, int] = {}
+    merges: list[tuple[int, int, int]] = []
+    with progress_bar(count, "Merging", " tokens", shows_bar) as advance:
+        while len(ids) < count and ((best := learner.best()) or waiting):
+            if best is None or (waiting and waiting[-1][1] >= best[2]):
+                token = waiting.pop()[0]
+            else:
+                left, right = spellings.get(best[0]), spellings.get(best[1])
+                if not (left and right and (token := gate.joined(left, right))):
+                    learner.pass_over()
+                    continue
+                learner.merge(1)
+                spellings[symbol], symbol = token, symbol + 1
+                merges.append((ids.get(left, best[0]), ids.get(right, best[1]), first_id + len(ids)))
+            ids[token] = first_id + len(ids)
+            gate.take(token)
+            advance(1)
+    return Growth(list(ids), merges)

@@ -1,0 +1,83 @@
+"""Edits to what happens before the model: special tokens and the split pattern."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from jittok.decoding.ids import checked_id
+from jittok.decoding.lexicon import Lexicon
+from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.formats.checks import check
+from jittok.formats.files import quoted
+from jittok.spec.decoders import ByteLevelDecoder, SentencePieceDecoder
+from jittok.spec.pre_tokenizers import (
+    BertPreTokenizer,
+    ByteLevel,
+    CharDelimiterSplit,
+    Metaspace,
+    Pattern,
+    PreTokenizer,
+    Split,
+    Whitespace,
+    WhitespaceSplit,
+)
+from jittok.spec.tokenizer import AddedToken, Spec
+from jittok.stages.models.choose import takes_bytes
+
+
+def with_special_tokens(spec: Spec, lexicon: Lexicon, tokens: Iterable[str] | Mapping[str, int]) -> Spec:
+    if isinstance(tokens, str | bytes | set | frozenset) or not isinstance(tokens, Iterable):
+        raise InvalidTypeError(
+            f"tokens must be a list of strings, whose order gives the ids, or a dict of ids, not "
+            f"{type(tokens).__name__}."
+        )
+    added = {token.content: token for token in spec.added_tokens}
+    taken, next_id = {*spec.vocabulary.ids.tolist(), *(token.id for token in added.values())}, lexicon.size
+    verbatim = any(isinstance(step, ByteLevelDecoder | SentencePieceDecoder) for step in spec.decoders or ())
+    for content in tokens:
+        if not isinstance(content, str):
+            raise InvalidTypeError(f"A special token must be a str, not {type(content).__name__}.")
+        own = added[content].id if content in added else _id_of_text(lexicon, content)
+        token_id = next_id if own is None else own
+        if isinstance(tokens, Mapping):
+            token_id = checked_id(tokens[content])
+            if token_id != own and (own is not None or token_id in taken):
+                reason = f"it has id {own}" if own is not None else "another token has that id"
+                raise InvalidValueError(f"Cannot give {quoted(content)} the id {token_id}: {reason}.")
+        new = AddedToken(str(content), token_id, verbatim=verbatim and own is None)
+        added[content] = replace(added.get(content, new), special=True)
+        taken.add(token_id)
+        next_id = max(next_id, token_id + 1)
+    return check(replace(spec, added_tokens=tuple(added.values())), "Cannot add these special tokens")
+
+
+def _id_of_text(lexicon: Lexicon, content: str) -> int | None:
+    """In the byte alphabet, a spelling such as `é` stands for other text than itself."""
+    token_id = lexicon.token_to_id(content)
+    return token_id if lexicon.token_to_id(content.encode(errors="replace")) == token_id else None
+
+
+def with_pattern(spec: Spec, pattern: str) -> Spec:
+    """Steps that only split give way to the pattern. Those that also rewrite the text stay."""
+    if not isinstance(pattern, str):
+        raise InvalidTypeError(f"pattern must be a str, not {type(pattern).__name__}.")
+    old = spec.pre_tokenizers
+    before: list[PreTokenizer] = []
+    after: list[PreTokenizer] = []
+    for index, step in enumerate(old):
+        if isinstance(step, Metaspace):  # It marks the start of each word that dropped spaces leave.
+            before += [earlier for earlier in old[:index] if _drops_text(earlier) and earlier not in before]
+            before.append(replace(step, split=False))
+        elif isinstance(step, ByteLevel):
+            if step.add_prefix_space and index == 0:  # After the split, it would add one to every piece.
+                before.append(Metaspace(" ", "always", split=False))
+            after.append(ByteLevel(step.add_prefix_space and index > 0, use_regex=False))
+    # A rank file's pattern drops gaps only in name, since it matches everything.
+    drops_gaps = not takes_bytes(spec) and any(_drops_text(step) and step not in before for step in old)
+    split = Split(Pattern(pattern, "tiktoken"), "removed" if drops_gaps else "isolated", invert=drops_gaps)
+    return check(replace(spec, pre_tokenizers=(*before, split, *after)), "Cannot use this pattern")
+
+
+def _drops_text(step: PreTokenizer) -> bool:
+    if isinstance(step, Split):
+        return step.behavior == "removed"
+    return isinstance(step, Whitespace | WhitespaceSplit | BertPreTokenizer | CharDelimiterSplit)

@@ -1,0 +1,179 @@
+"""What an old BPE model makes of new text, and which tokens may be added to it."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from jittok.editing.growing import Growth, grown, with_added_tokens_inside
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.program import bind_splitting
+from jittok.kernels.jit import I64, U8, U32, Step
+from jittok.kernels.sequence import sequence
+from jittok.kernels.text.block import ROW_END, Text, Tokens
+from jittok.kernels.training.pair_merging import WIDEST_TOKEN
+from jittok.spec.byte_alphabet import CODE_POINTS, unspell
+from jittok.spec.models import NORMAL, UNUSED, Bpe, SentencePiece
+from jittok.spec.tokenizer import Spec
+from jittok.stages import buffers
+from jittok.stages.models.choose import model_stage, takes_bytes
+from jittok.stages.models.spellings import characters_of
+from jittok.stages.plan import Plan
+from jittok.stages.pre_tokenizers.split import WholeSegments
+from jittok.stages.stage import Model
+from jittok.stages.store import TableStore
+from jittok.training.tally import Rows
+
+_BYTE_TOKEN = re.compile("<0x[0-9A-Fa-f+][0-9A-Fa-f]>")
+
+
+class Gate:
+    """It admits a token that nothing else is spelled like, and that leaves the old merges as they are."""
+
+    def __init__(self, plan: Plan) -> None:
+        spec, model = plan.spec, plan.spec.model
+        self._prefix, self._suffix = affixes(spec)
+        self._falls_back = getattr(model, "byte_fallback", False)
+        tokens = dict(zip(spec.vocabulary.ids.tolist(), spec.vocabulary.tokens(), strict=True))
+        self._taken = {*tokens.values(), *(token.content for token in spec.added_tokens)}
+        self.old_spellings = {
+            token_id: token
+            for token_id, token in tokens.items()
+            if token_id != getattr(model, "unk_id", None) and not self._is_byte(token)
+        }
+        """By id, the tokens that stand for their own spelling, and so may be merged."""
+        if isinstance(model, SentencePiece):
+            self.old_spellings = {id_: tokens[id_] for id_ in np.flatnonzero(model.kinds == NORMAL).tolist()}
+        self._tied_runs = _tied_runs(model, self.old_spellings) if isinstance(model, SentencePiece) else set()
+        self._partners: dict[str, list[str]] = defaultdict(list)
+        for token in map(tokens.__getitem__, _never_merged_to(plan)):
+            for cut in range(1, len(token)) if len(token) <= 2 * WIDEST_TOKEN else ():
+                self._partners[token[:cut]].append(token[cut:])
+                self._partners[token[cut:]].append(token[:cut])
+
+    def is_free(self, token: str) -> bool:
+        return token not in self._taken and not self._is_byte(token)
+
+    def take(self, token: str) -> None:
+        self._taken.add(token)
+
+    def joined(self, left: str, right: str) -> str:
+        """The spelling of the merged token, or "" if there must be none."""
+        token = left + right[len(self._prefix) :]
+        looks_affixed = token.startswith(self._prefix), token.endswith(self._suffix)
+        is_allowed = (
+            self.is_free(token)
+            and len(token) <= WIDEST_TOKEN
+            and right.startswith(self._prefix)
+            and not any(run in token for run in self._tied_runs)
+            and looks_affixed == (left.startswith(self._prefix), right.endswith(self._suffix))
+            and not any(
+                len(partner) == 1 or partner == token or partner in self._taken
+                for partner in self._partners.get(token, ())
+            )
+        )
+        return token if is_allowed else ""
+
+    def _is_byte(self, token: str) -> bool:
+        return bool(self._falls_back and _BYTE_TOKEN.fullmatch(token))
+
+
+def affixes(spec: Spec) -> tuple[str, str]:
+    model = spec.model
+    return (model.continuing_subword_prefix, model.end_of_word_suffix) if isinstance(model, Bpe) else ("", "")
+
+
+def missing_characters(spec: Spec, pieces: Rows) -> list[tuple[str, int]]:
+    """The tokens that the pieces' characters would start as, with their counts, most frequent first.
+
+    A character that falls back to a single byte token would gain nothing, and is left out.
+    """
+    data, offsets = pieces.strings()
+    code_points, offsets = (CODE_POINTS[data], offsets) if takes_bytes(spec) else characters_of(data, offsets)
+    prefix, suffix = affixes(spec)
+    forms = code_points.astype(np.int64) * 4 + 2 * bool(prefix)
+    forms[offsets[:-1]] &= ~2
+    forms[offsets[1:] - 1] |= bool(suffix)
+    counts = np.bincount(forms, np.repeat(pieces.counts, np.diff(offsets))).astype(np.int64)
+    found = np.flatnonzero(counts)
+    tokens = [
+        (prefix * (form >> 1 & 1) + chr(form >> 2) + suffix * (form & 1), int(counts[form]))
+        for form in found[np.argsort(-counts[found], kind="stable")].tolist()
+    ]
+    falls_back = getattr(spec.model, "byte_fallback", False)
+    return [entry for entry in tokens if not (falls_back and len(entry[0].encode()) == 1)]
+
+
+def first_symbols(encoder: Encoder, characters: list[str], pieces: Rows) -> tuple[U32, I64]:
+    """The ids of each piece, and their offsets, if the model had these characters too."""
+    spec = encoder.plan.spec
+    if characters:
+        spec = grown(with_added_tokens_inside(encoder), Growth(characters, []))
+    return _encoded(_stage(encoder.plan, _with_unused_pieces(spec)), pieces)
+
+
+def _with_unused_pieces(spec: Spec) -> Spec:
+    """sentencepiece takes them apart only when all merging is over, so new merges meet them whole."""
+    model = spec.model
+    if not (isinstance(model, SentencePiece) and UNUSED in model.kinds):
+        return spec
+    kinds = np.where(model.kinds == UNUSED, NORMAL, model.kinds).astype(np.uint8)
+    return replace(spec, model=replace(model, kinds=kinds))
+
+
+def _tied_runs(model: SentencePiece, spellings: dict[int, str]) -> set[str]:
+    """The doubled characters whose runs share a score, as Llama 2's spaces do.
+
+    A `tokenizer.json` can express such a tie only while no other piece holds the run.
+    """
+    runs = Counter(
+        (token[:2], float(model.scores[token_id]))
+        for token_id, token in spellings.items()
+        if len(token) > 1 and not token.strip(token[0])
+    )
+    return {run for (run, _), count in runs.items() if count > 1}
+
+
+def _never_merged_to(plan: Plan) -> list[int]:
+    """Where any two tokens that spell a third one merge, a new token must not open a way to one of these."""
+    spec = _with_unused_pieces(plan.spec)
+    model, vocabulary = spec.model, spec.vocabulary
+    if isinstance(model, SentencePiece):
+        strings, may_merge = (vocabulary.data, vocabulary.offsets), model.kinds == NORMAL
+    elif isinstance(model, Bpe) and model.merges is None:
+        strings, may_merge = unspell(vocabulary.data, vocabulary.offsets)
+        spec = replace(spec, model=replace(model, ignore_merges=False))
+        # A token with a marker's byte is in no text, and must not reach a kernel.
+        strings = np.minimum(strings[0], 0xF8), strings[1]
+    else:
+        return []
+    _, offsets = _encoded(_stage(plan, spec), _rows(*strings))
+    ids: list[int] = vocabulary.ids[may_merge & (np.diff(offsets) > 1)].tolist()
+    return ids
+
+
+def _rows(data: U8, offsets: I64) -> Rows:
+    counts = np.ones(len(offsets) - 1, np.int64)
+    return Rows(np.insert(data, offsets[1:], ROW_END), offsets + np.arange(len(offsets)), counts)
+
+
+def _stage(plan: Plan, spec: Spec) -> Model:
+    return plan.model if spec is plan.spec else model_stage(spec, TableStore(spec))
+
+
+def _encoded(model: Model, rows: Rows) -> tuple[U32, I64]:
+    def bind(source: Text) -> tuple[Step, Tokens]:
+        steps, text, pieces = bind_splitting([], WholeSegments(), source)
+        tokens = buffers.new_tokens(source.capacity)
+        return sequence(*steps, model.bind(text, pieces, tokens)), tokens
+
+    ids, lengths = [np.empty(0, np.uint32)], [np.zeros(1, np.int64)]
+
+    def take(tokens: Tokens, counts: I64) -> None:
+        ends = tokens.row_ends[: len(counts)].astype(np.int64)
+        ids.append(tokens.ids[: ends[-1]].copy())
+        lengths.append(np.diff(ends, prepend=0))
+
+    rows.through(bind, take)
+    return np.concatenate(ids), np.cumsum(np.concatenate(lengths))

@@ -1,0 +1,113 @@
+"""Keep the tokens that some texts need, and number them from 0 in their old order.
+
+No step that won on those texts is taken away and none is added, so they give the same tokens.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from jittok.decoding.byte_table import vocab_size
+from jittok.editing.derivations import Derivations, alphabet, template_tokens, unknown_tokens
+from jittok.editing.dropout_stage import is_bpe
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import Options
+from jittok.encoding.inputs import locate_batch
+from jittok.encoding.threads import thread_count
+from jittok.errors import UnsupportedError
+from jittok.formats.checks import check
+from jittok.formats.files import quoted
+from jittok.kernels.jit import I64
+from jittok.spec.models import NORMAL, Bpe, LongestMatch, Model, SentencePiece, Unigram, WordPiece
+from jittok.spec.tokenizer import Slot, Spec
+from jittok.spec.vocabulary import Vocabulary
+from jittok.stages.arrays import positions
+
+
+def pruned(encoder: Encoder, texts: Iterable[str | bytes], threads: int | None) -> tuple[Spec, I64]:
+    spec, model = encoder.plan.spec, encoder.plan.spec.model
+    kept = used = _used(encoder, texts, thread_count(threads))
+    if isinstance(model, SentencePiece):  # An unused piece steers merges, though it never comes out.
+        kept = kept | set(np.flatnonzero(model.kinds != NORMAL).tolist())
+    if is_bpe(model):
+        kept = Derivations(spec).with_ancestors(kept)
+    kept = kept | alphabet(spec) | unknown_tokens(spec) | template_tokens(spec) | _lowest_scored(spec)
+    kept |= {token.id for token in spec.added_tokens}
+    kept |= {role for role in (spec.bos_id, spec.eos_id, spec.pad_id) if role is not None}
+    if isinstance(model, WordPiece) and model.unk_id in used:
+        _check_unknown_words_stay(spec.vocabulary, model, used - {token.id for token in spec.added_tokens})
+    old_ids = np.array(sorted(kept), np.int64)
+    return check(_renumbered(spec, old_ids), "Cannot prune"), old_ids
+
+
+def rows_of(vocabulary: Vocabulary, rows: I64) -> Vocabulary:
+    lengths = np.diff(vocabulary.offsets)[rows]
+    data = vocabulary.data[positions(vocabulary.offsets[rows], lengths)]
+    return Vocabulary(data, np.concatenate([[0], np.cumsum(lengths)]), vocabulary.ids[rows])
+
+
+def _used(encoder: Encoder, texts: Iterable[str | bytes], threads: int) -> set[int]:
+    """With special tokens read as text, and with them matched: the text around them may differ."""
+    is_used = np.zeros(vocab_size(encoder.plan.spec), np.bool_)
+    fronts = [encoder.front(()), encoder.front("all")][: 1 + bool(encoder.plan.special_tokens)]
+    for some in locate_batch(texts):
+        for front in fronts:
+            is_used[encoder.encode([some], Options(front, False, True), threads).ids.used()] = True
+    return set(np.flatnonzero(is_used).tolist())
+
+
+def _lowest_scored(spec: Spec) -> set[int]:
+    """Unigram scores an unknown character by the lowest score of all."""
+    model = spec.model
+    if isinstance(model, SentencePiece) and model.algorithm == "unigram":
+        return {int(np.where(model.kinds == NORMAL, model.scores, np.inf).argmin())}
+    return {int(spec.vocabulary.ids[model.scores.argmin()])} if isinstance(model, Unigram) else set()
+
+
+def _check_unknown_words_stay(vocabulary: Vocabulary, model: WordPiece, used: set[int]) -> None:
+    """A word is unknown if matching gets stuck at a character. Shorter matches might get past it."""
+    ids, prefix = vocabulary.to_mapping(), model.continuing_subword_prefix
+    for token in (token for token, token_id in ids.items() if token_id in used and token_id != model.unk_id):
+        rest = token.removeprefix(prefix) if token.startswith(prefix) else token[1:]
+        for missing in (prefix + character for character in rest if prefix + character not in ids):
+            raise UnsupportedError(
+                f"Pruning this WordPiece model could change the texts' unknown words, since it has "
+                f"{quoted(token)} and no {quoted(missing)}. Leave out the texts with unknown words."
+            )
+
+
+def _renumbered(spec: Spec, old_ids: I64) -> Spec:
+    new_ids = np.full(vocab_size(spec), -1, np.int64)
+    new_ids[old_ids] = np.arange(len(old_ids))
+    rows = np.flatnonzero(new_ids[spec.vocabulary.ids] >= 0)
+
+    def new(token_id: int | None) -> int | None:
+        return None if token_id is None else int(new_ids[token_id])
+
+    def slots(old: tuple[Slot, ...]) -> tuple[Slot, ...]:
+        return tuple(
+            slot if isinstance(slot.content, str) else replace(slot, content=int(new_ids[slot.content]))
+            for slot in old
+        )
+
+    model: Model = spec.model
+    if isinstance(model, SentencePiece):
+        model = replace(model, scores=model.scores[rows], kinds=model.kinds[rows])
+    elif not isinstance(model, LongestMatch):
+        model = replace(model, unk_id=new(model.unk_id))
+    if isinstance(model, Unigram):
+        model = replace(model, scores=model.scores[rows])
+    if isinstance(model, Bpe) and model.merges is not None:
+        merges = new_ids[model.merges].astype(np.int32)
+        model = replace(model, merges=merges[(merges >= 0).all(axis=1)])
+    return replace(
+        spec,
+        vocabulary=replace(rows_of(spec.vocabulary, rows), ids=new_ids[spec.vocabulary.ids[rows]]),
+        model=model,
+        added_tokens=tuple(replace(token, id=int(new_ids[token.id])) for token in spec.added_tokens),
+        template=replace(spec.template, single=slots(spec.template.single), pair=slots(spec.template.pair)),
+        bos_id=new(spec.bos_id),
+        eos_id=new(spec.eos_id),
+        pad_id=new(spec.pad_id),
+    )

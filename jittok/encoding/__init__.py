@@ -1,0 +1,1 @@
+"""Text to ids: the one driver, and what it hands to the kernels."""

@@ -1,0 +1,1 @@
+"""Columns of NumPy, pandas, polars, datasets and Arrow as located texts."""

@@ -1,0 +1,92 @@
+"""A plan's stages, joined around a workspace's cache into one step from a block to its ids."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from jittok.encoding.word_cache import new_lookups
+from jittok.encoding.workspace import Workspace
+from jittok.kernels.cache.entries import Cache
+from jittok.kernels.cache.look_up import fill_gaps, gather_misses, look_up
+from jittok.kernels.jit import Step
+from jittok.kernels.sequence import run_unless_empty, sequence
+from jittok.kernels.text.block import Pieces, Text, Tokens
+from jittok.kernels.text.cuts import cut_words
+from jittok.stages.buffers import new_pieces, new_text, new_tokens, new_words
+from jittok.stages.plan import Front, Plan
+from jittok.stages.pre_tokenizers.split import WholeSegments
+from jittok.stages.stage import Rewriter, Splitter
+
+Labelled = tuple[object, Callable[[], int]]
+"""A step, after the stage that it runs or else its name."""
+
+
+class Steps(NamedTuple):
+    """What a program's step is made of, in order. Those `on_misses` run only if `missed` is not empty."""
+
+    before: list[Labelled]
+    missed: Text
+    on_misses: list[Labelled]
+    after: Labelled
+
+
+class Program(NamedTuple):
+    """A step that encodes the block in `text` to `tokens`."""
+
+    step: Step
+    text: Text
+    tokens: Tokens
+    steps: Steps
+
+
+def program_in(workspace: Workspace, plan: Plan, front: Front, capacity: int) -> Program:
+    return workspace.kept(
+        (Program, front.allowed), capacity, lambda: _bind(plan, front, workspace.cache, capacity)
+    )
+
+
+def bind_splitting(
+    rewriters: Sequence[Rewriter], splitter: Splitter, text: Text
+) -> tuple[list[Callable[[], int]], Text, Pieces]:
+    """The steps from a block to its pieces, and the text that those are ranges of."""
+    steps, text = bind_rewriters(rewriters, text)
+    pieces = new_pieces(text.capacity)
+    return [*steps, splitter.bind(text, pieces)], text, pieces
+
+
+def bind_rewriters(rewriters: Sequence[Rewriter], text: Text) -> tuple[list[Callable[[], int]], Text]:
+    steps = []
+    targets = [new_text(text.capacity) for _ in rewriters[:2]]
+    for index, rewriter in enumerate(rewriters):
+        steps.append(rewriter.bind(text, targets[index % 2]))
+        text = targets[index % 2]
+    return steps, text
+
+
+def _bind(plan: Plan, front: Front, cache: Cache, capacity: int) -> Program:
+    source, missed = new_text(capacity), new_text(capacity)
+    early: list[object]
+    late: list[object]
+    if plan.caches_words:
+        before, text = bind_rewriters(front.rewriters, source)
+        keys = new_words(capacity)
+        before.append(cut_words.bind(plan.word_cuts, text, keys))
+        on_misses, model_text, pieces = bind_splitting(plan.rewriters, plan.splitter, missed)
+        early, late = [*front.rewriters, "cut words"], [*plan.rewriters, plan.splitter]
+    else:
+        before, text, keys = bind_splitting([*front.rewriters, *plan.rewriters], plan.splitter, source)
+        on_misses, model_text, pieces = bind_splitting([], WholeSegments(), missed)
+        early, late = [*front.rewriters, *plan.rewriters, plan.splitter], ["gather misses"]
+
+    lookups, fresh, tokens = new_lookups(capacity), new_tokens(capacity), new_tokens(capacity)
+    before.append(look_up.bind(cache, text, keys, lookups))
+    before.append(gather_misses.bind(cache, text, keys, lookups, missed))
+    on_misses.append(plan.model.bind(model_text, pieces, fresh))
+    after = fill_gaps.bind(cache, text, keys, lookups, fresh, tokens)
+    steps = Steps(
+        list(zip([*early, "look up", "gather misses"], before, strict=True)),
+        missed,
+        list(zip([*late, "model"], on_misses, strict=True)),
+        ("fill gaps", after),
+    )
+    step = sequence(*before, run_unless_empty.bind(missed, sequence(*on_misses)), after)
+    return Program(step, source, tokens, steps)

@@ -1,0 +1,84 @@
+"""A worker's cache from words to their ids, and the buffers through which a block goes to it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from jittok.kernels.cache.entries import (
+    BUCKET_LANES,
+    EVICTIONS,
+    HITS,
+    KEY_BYTES,
+    MISSES,
+    RING_HEAD,
+    SIZE,
+    Cache,
+)
+from jittok.kernels.cache.look_up import BATCH, Lookups
+from jittok.kernels.text.block import PADDING
+from jittok.memory import HAS_PAGES, Pages
+
+CACHE_BUCKETS = 1 << 19
+"""32 MB, for a million pieces."""
+RING_LANES = 1 << 23
+"""32 MB."""
+
+_CACHE_LINE = 64
+_KEY_MASKS = np.frombuffer(
+    b"".join((b"\xff" * length).ljust(16, b"\0") for length in range(KEY_BYTES + 1)),
+    np.int64,
+)
+
+
+class CacheInfo(NamedTuple):
+    """Totals over all workers since the caches were last cleared. `size` is the number of words held."""
+
+    hits: int
+    misses: int
+    evictions: int
+    size: int
+
+
+def cache_info(caches: list[Cache]) -> CacheInfo:
+    counted = (HITS, MISSES, EVICTIONS, SIZE)
+    return CacheInfo(*(sum(int(cache.counters[index]) for cache in caches) for index in counted))
+
+
+def new_lookups(capacity: int) -> Lookups:
+    return Lookups(
+        keys=_aligned_zeros(4 * BATCH, np.int64),
+        known_ids=np.empty(capacity + PADDING, np.uint32),
+        found_ids=np.empty(capacity + PADDING, np.uint32),
+        gap_places=np.empty(capacity + PADDING, np.uint32),
+        gap_pieces=np.empty(capacity + PADDING, np.uint32),
+        gap_sources=np.empty(capacity, np.int64),
+        miss_pieces=np.empty(capacity, np.uint32),
+        miss_entries=np.empty(capacity, np.int32),
+        counts=np.zeros(3, np.int64),
+    )
+
+
+def new_cache() -> Cache:
+    entry_lanes, ring_lanes = CACHE_BUCKETS * BUCKET_LANES, RING_LANES + PADDING
+    if HAS_PAGES:
+        pages = Pages(4 * entry_lanes)
+        pages.touch(4 * entry_lanes)
+        entries = np.frombuffer(pages.memory, np.uint32)
+        ring = np.frombuffer(Pages(4 * ring_lanes, pages.are_huge).memory, np.uint32)
+    else:
+        entries, ring = _aligned_zeros(entry_lanes, np.uint32), np.empty(ring_lanes, np.uint32)
+    return Cache(
+        entries=entries,
+        ring=ring,
+        ring_lanes=RING_LANES,
+        counters=np.zeros(RING_HEAD + 1, np.int64),
+        key_masks=_KEY_MASKS,
+    )
+
+
+def _aligned_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """They start on a cache line, so that no wide load straddles two."""
+    size = count * np.dtype(dtype).itemsize
+    data = np.zeros(size + _CACHE_LINE, np.uint8)
+    return data[-data.ctypes.data % _CACHE_LINE :][:size].view(dtype)

@@ -1,0 +1,45 @@
+"""One tokenizer's `Spec`, encoder, decoder and lexicon, for the features that need more than one of them."""
+
+from typing import Any
+
+from jittok.decoding.decoder import Decoder
+from jittok.decoding.lexicon import Lexicon
+from jittok.encoding.encoder import Encoder
+from jittok.formats import pickling
+from jittok.formats.sources import Loaded
+from jittok.spec.models import Bpe, SentencePiece
+from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.stages.plan import Plan
+
+
+class Engine:
+    def __init__(self, loaded: Loaded) -> None:
+        self.spec, self.name, plan = loaded.spec, loaded.name, Plan(loaded.spec)
+        self.encoder = Encoder(plan)
+        self.decoder = Decoder(loaded.spec, plan.store, plan.added_spellings)
+        self.lexicon = Lexicon(loaded.spec)
+        self._loaded = loaded
+        self._packed: str | bytes | None = None
+
+    @property
+    def model_name(self) -> str:
+        model = self.spec.model
+        if isinstance(model, SentencePiece):
+            return "SentencePiece " + ("BPE" if model.algorithm == "bpe" else model.algorithm.title())
+        if isinstance(model, Bpe):
+            is_byte_level = any(isinstance(step, ByteLevel) for step in self.spec.pre_tokenizers)
+            return "Byte-level BPE" if is_byte_level else "BPE"
+        return type(model).__name__
+
+    def packed(self) -> str | bytes:
+        """What a pickle holds. It is made once, since `datasets` pickles a tokenizer for every `map`."""
+        self._packed = self._packed or pickling.pack(self._loaded)
+        return self._packed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.packed(),)
+
+
+def _unpickle(packed: str | bytes) -> Engine:
+    """The pickles of views name this function, so it must stay where it is."""
+    return Engine(pickling.unpack(packed))

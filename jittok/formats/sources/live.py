@@ -1,0 +1,53 @@
+"""The tokenizer objects of tiktoken, tokenizers and transformers, which are told by their attributes."""
+
+from dataclasses import replace
+from typing import Any
+
+from jittok.errors import InvalidTypeError, UnsupportedError
+from jittok.formats.checks import check
+from jittok.formats.json_nodes import parse
+from jittok.formats.overrides import Overrides
+from jittok.formats.tiktoken import ranks
+from jittok.formats.tokenizer_json import reader
+from jittok.spec.tokenizer import Spec
+
+
+def read(source: Any, overrides: Overrides) -> tuple[Spec, str]:
+    """The Spec of the object as it is now, and a short label for it."""
+    kind = type(source).__name__
+    name = f"The {kind} object"
+    if all(hasattr(source, field) for field in ("_mergeable_ranks", "_pat_str", "_special_tokens")):
+        return _encoding(source, name, overrides), str(getattr(source, "name", kind))
+    backend = getattr(source, "backend_tokenizer", source)
+    if isinstance(source, type) or not callable(getattr(backend, "to_str", None)):
+        if hasattr(source, "convert_tokens_to_ids"):
+            raise UnsupportedError(
+                f"{name} tokenizes in its own Python code, which jittok cannot read. Pass its fast version, "
+                "or the path of its files."
+            )
+        raise InvalidTypeError(
+            "The source must be a name, a path, or a tokenizer of tiktoken, tokenizers or transformers, "
+            f"not {kind}."
+        )
+    overrides.refuse(f"a {kind} object")
+    try:
+        document = backend.to_str().encode()
+    except Exception as error:  # tokenizers raises the bare class, for a component written in Python
+        raise UnsupportedError(f"{name} cannot describe itself as tokenizer.json: {error}") from error
+    spec = reader.read(parse(document, name), keeps_ids=True)
+    if backend is not source:
+        bos, eos, pad = (getattr(source, f"{role}_token_id", None) for role in ("bos", "eos", "pad"))
+        spec = check(replace(spec, bos_id=bos, eos_id=eos, pad_id=pad), name)
+    return spec, str(getattr(source, "name_or_path", "") or kind)
+
+
+def _encoding(source: Any, name: str, overrides: Overrides) -> Spec:
+    pattern, special_tokens = overrides
+    own = Overrides(
+        source._pat_str if pattern is None else pattern,
+        source._special_tokens if special_tokens is None else special_tokens,
+    )
+    ids_by_token = source._mergeable_ranks
+    return ranks.build(
+        ranks.byte_vocabulary(list(ids_by_token), ids_by_token.values(), name), name, None, own
+    )

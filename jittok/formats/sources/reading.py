@@ -1,0 +1,60 @@
+"""Reading a file or a known encoding through the cache of Specs, which is told all that a reader may see."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from jittok.errors import JittokError
+from jittok.formats import native
+from jittok.formats.configuration import FILE_NAMES, Configuration
+from jittok.formats.files import label, read_bytes
+from jittok.formats.overrides import Overrides
+from jittok.formats.sources import downloads, folders, spec_cache
+from jittok.formats.sources.spec_cache import Reading
+from jittok.formats.tiktoken.known_ranks import Encoding
+from jittok.spec.tokenizer import Spec
+
+
+def read_file(path: Path, overrides: Overrides) -> Reading:
+    data, configuration = read_bytes(path), Configuration(path.parent)
+
+    def parse() -> Reading:
+        from jittok.formats.sources import sniffing
+
+        return sniffing.read(path, data, overrides, configuration)
+
+    inputs = None
+    if len(data) >= spec_cache.FEWEST_BYTES and not data.startswith(native.MAGIC):
+        # A file beside it that cannot be read is the reader's to report, or to ignore.
+        with suppress(JittokError, OSError):
+            inputs = [data, _options(path.name, overrides), *_neighbours(path, configuration)]
+    spec, encoding_name = spec_cache.get(inputs, parse) if inputs else parse()
+    if overrides.pattern is not None and encoding_name is None:
+        from jittok.formats.tiktoken import ranks
+
+        ranks.warn_if_truncated(data, spec, label(path))
+    return spec, encoding_name
+
+
+def read_encoding(encoding: Encoding, overrides: Overrides) -> Spec:
+    data = downloads.fetch(encoding.file)
+
+    def parse() -> Reading:
+        from jittok.formats.tiktoken import ranks
+
+        return ranks.read_verified(data, encoding, overrides), encoding.name
+
+    # `fetch` has hashed the data already.
+    return spec_cache.get([encoding.file.sha256.encode(), _options(encoding.name, overrides)], parse)[0]
+
+
+def _options(name: str, overrides: Overrides) -> bytes:
+    pattern, special_tokens = overrides
+    listed = None if special_tokens is None else [(token, hex(id_)) for token, id_ in special_tokens.items()]
+    return json.dumps([name, pattern, listed]).encode()
+
+
+def _neighbours(path: Path, configuration: Configuration) -> Iterator[bytes]:
+    for name in (*FILE_NAMES, *folders.partner_names(path.name, 0), *folders.partner_names(path.name, 1)):
+        yield configuration.contents(name)

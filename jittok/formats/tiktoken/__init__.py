@@ -1,0 +1,1 @@
+"""Rank files: tiktoken's own, and Mistral's tekken JSON."""

@@ -1,0 +1,180 @@
+"""tiktoken's rank files: one `base64(token) rank` a line, with no pattern and no special tokens."""
+
+import codecs
+import hashlib
+import re
+import sys
+from binascii import a2b_base64
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from jittok.errors import FormatError, InvalidValueError
+from jittok.formats.checks import check
+from jittok.formats.configuration import Configuration
+from jittok.formats.files import quoted
+from jittok.formats.overrides import Overrides
+from jittok.formats.tiktoken import known_ranks
+from jittok.formats.tiktoken.known_ranks import Encoding
+from jittok.spec import byte_alphabet
+from jittok.spec.decoders import ByteLevelDecoder
+from jittok.spec.models import Bpe
+from jittok.spec.pre_tokenizers import ByteLevel, Pattern, Split
+from jittok.spec.tokenizer import AddedToken, Spec
+from jittok.spec.vocabulary import Vocabulary
+
+# A lone "=" is how Whisper's file writes its empty token.
+_LINE = re.compile(rb"[ \t]*([A-Za-z0-9+/]+={0,2}|=)[ \t]+[0-9]{1,18}[ \t]*")
+
+
+def recognises(data: bytes) -> bool:
+    lines = data[: 1 << 12].removeprefix(codecs.BOM_UTF8).lstrip().splitlines()
+    return bool(lines and _LINE.fullmatch(lines[0]))
+
+
+def read(
+    data: bytes, name: str, overrides: Overrides, configuration: Configuration
+) -> tuple[Spec, str | None]:
+    """The file's Spec, and the name of its encoding if it is a known one."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    fields = data.split()
+    encoding = known_ranks.BY_SHA256.get(hashlib.sha256(data).hexdigest())
+    if encoding is None:
+        _check_lines(data, name)
+        encoding = known_ranks.BY_SHA256.get(_clean_sha256(fields))
+    if encoding is not None:
+        encoding = _renamed(encoding, configuration)
+    elif overrides.pattern is None and (shortfall := _shortfall(fields, len(fields) // 2)):
+        raise FormatError(
+            f"{name} looks truncated: {shortfall}. Download or copy it again, or pass pattern= if it was "
+            "shortened on purpose."
+        )
+    spec = build(_vocabulary(fields, name), name, encoding, overrides)
+    if configuration.tokenizer.value:
+        # A role that the configuration gives to no special token here is another tokenizer's.
+        named = configuration.with_roles(spec, {})
+        roles: dict[str, Any] = {role: getattr(named, role) for role in ("bos_id", "eos_id", "pad_id")}
+        spec = replace(spec, **{role: id_ for role, id_ in roles.items() if id_ is not None})
+    return spec, encoding.name if encoding else None
+
+
+def warn_if_truncated(data: bytes, spec: Spec, name: str) -> None:
+    """The notice for an unknown file that loaded with `pattern=`, whether it was parsed or cached."""
+    head = data.removeprefix(codecs.BOM_UTF8).split(maxsplit=2 * known_ranks.HEAD_LINES)
+    if shortfall := _shortfall(head, len(spec.vocabulary.ids)):
+        print(f"jittok: {name} may be truncated: {shortfall}.", file=sys.stderr)
+
+
+def read_verified(data: bytes, encoding: Encoding, overrides: Overrides) -> Spec:
+    """The Spec of a file whose checksum is that of the encoding's."""
+    return build(_vocabulary(data.split(), encoding.name), encoding.name, encoding, overrides)
+
+
+def build(vocabulary: Vocabulary, name: str, encoding: Encoding | None, overrides: Overrides) -> Spec:
+    """The Spec that tokenizes as a `tiktoken.Encoding` with these ranks does."""
+    pattern, special_tokens = overrides
+    if pattern is None:
+        if encoding is None:
+            raise InvalidValueError(
+                f"{name} is a rank file that jittok does not know, and a rank file does not say how to split "
+                "text. Pass its regular expression as pattern=, and special_tokens= if it has any."
+            )
+        pattern = encoding.pattern
+    if special_tokens is None:
+        special_tokens = encoding.special_tokens() if encoding else {}
+    bos, eos, pad = (encoding.bos, encoding.eos, encoding.pad) if encoding else (None, "<|endoftext|>", None)
+    spec = Spec(
+        vocabulary,
+        Bpe(None, ignore_merges=True),
+        pre_tokenizers=(
+            Split(Pattern(pattern, "tiktoken"), "removed", invert=True),
+            ByteLevel(use_regex=False),
+        ),
+        added_tokens=tuple(
+            AddedToken(content, int(id_), verbatim=True) for content, id_ in special_tokens.items()
+        ),
+        decoders=(ByteLevelDecoder(),),
+    )
+    check(spec, name)
+    _check_special_ids(spec, name)
+    ids = {token.content: token.id for token in spec.added_tokens}
+    return replace(spec, bos_id=ids.get(bos or ""), eos_id=ids.get(eos or ""), pad_id=ids.get(pad or ""))
+
+
+def _check_lines(data: bytes, name: str) -> None:
+    lines = data.splitlines()
+    for number, line in enumerate(lines, 1):
+        match = _LINE.fullmatch(line)
+        if (match and (len(match[1]) % 4 == 0 or match[1] == b"=")) or not line.strip():
+            continue
+        cause = "looks truncated" if number == len(lines) else "is damaged"
+        raise FormatError(
+            f"{name}, line {number}: expected a token in base64 and its rank, found {quoted(line)}. "
+            f"The file {cause}."
+        )
+
+
+def _clean_sha256(fields: list[bytes]) -> str:
+    """The checksum that these tokens and ranks have when they are laid out as tiktoken writes them."""
+    lines = map(b" ".join, zip(fields[::2], fields[1::2], strict=True))
+    return hashlib.sha256(b"\n".join(lines) + b"\n").hexdigest()
+
+
+def _shortfall(fields: list[bytes], line_count: int) -> str | None:
+    """How the file falls short of the known files that begin as it does, if there are any."""
+    head = _clean_sha256(fields[: 2 * known_ranks.HEAD_LINES])
+    files = [encoding.file for encoding in known_ranks.BY_SHA256.values()]
+    for file in sorted(files, key=lambda file: file.line_count):
+        if head.startswith(file.head_sha256) and line_count < file.line_count:
+            return f"it begins like {file.name}, but has {line_count} of its {file.line_count} lines"
+    return None
+
+
+def _renamed(encoding: Encoding, configuration: Configuration) -> Encoding:
+    """Models that share a rank file name its reserved ids differently, in `tokenizer_config.json`."""
+    ids = encoding.special_tokens()
+    listed = {token.content: token.id for token in configuration.listed_tokens()}
+    listed_ids = set(listed.values())
+    if not listed_ids <= set(ids.values()):  # the configuration is another tokenizer's
+        return encoding
+    ids = {content: id_ for content, id_ in ids.items() if id_ not in listed_ids} | listed
+    return encoding._replace(special_tokens=lambda: dict(sorted(ids.items(), key=lambda item: item[1])))
+
+
+def _vocabulary(fields: list[bytes], name: str) -> Vocabulary:
+    return byte_vocabulary(list(map(a2b_base64, fields[::2])), map(int, fields[1::2]), name)
+
+
+def byte_vocabulary(tokens: list[bytes], their_ids: Iterable[int], name: str) -> Vocabulary:
+    """The vocabulary of tokens that are raw bytes, among which every single byte must be."""
+    ids = np.fromiter(their_ids, np.int64, len(tokens))
+    if (ids[1:] < ids[:-1]).any():
+        order = np.argsort(ids, kind="stable")
+        tokens, ids = [tokens[row] for row in order.tolist()], ids[order]
+    data = np.frombuffer(b"".join(tokens), np.uint8)
+    lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    if missing := set(range(256)).difference(data[offsets[:-1][lengths == 1]].tolist()):
+        raise FormatError(
+            f"{name} has no token for the byte 0x{min(missing):02X}, and all 256 need one. "
+            "It is truncated or incomplete."
+        )
+    return Vocabulary(*byte_alphabet.spell(data, offsets), ids)
+
+
+def _check_special_ids(spec: Spec, name: str) -> None:
+    """Refuse a special token that has the id of another, ordinary token: it could not be decoded."""
+    vocabulary = spec.vocabulary
+    for token in spec.added_tokens:
+        if token.id > vocabulary.ids[-1]:
+            continue
+        row = np.searchsorted(vocabulary.ids, token.id)
+        spelling = vocabulary.data[vocabulary.offsets[row] : vocabulary.offsets[row + 1]].tobytes().decode()
+        own = "".join(map(chr, byte_alphabet.CODE_POINTS[list(token.content.encode())]))
+        if vocabulary.ids[row] == token.id and spelling != own:
+            raise InvalidValueError(
+                f"The special token {quoted(token.content)} has id {token.id}, which is {quoted(spelling)} "
+                f"in {name}. Give it a free id, such as one above {vocabulary.ids[-1]}."
+            )

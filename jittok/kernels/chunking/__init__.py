@@ -1,0 +1,1 @@
+"""The search for slices of a text that fit a budget."""

@@ -1,0 +1,1 @@
+"""Each token's place in its text."""

@@ -1,0 +1,1 @@
+"""Blocks of text: writing them, cutting them and searching them."""

@@ -1,0 +1,148 @@
+"""Cut text where it is safe to: a long text into parts, and a block into the words that are cached."""
+
+from typing import NamedTuple
+
+from jittok.kernels.jit import I64, U8, U32, helper, kernel
+from jittok.kernels.jit.primitives import (
+    allowed_pairs,
+    bytes_between,
+    can_pack_bytes,
+    pack_positions,
+    population,
+    shift_right,
+    trailing_zeros,
+    u8_at,
+    without_lowest,
+)
+from jittok.kernels.status import DONE
+from jittok.kernels.text.block import FIRST_MARKER, ROW_END, Pieces, Text, code_point_at, start_before
+from jittok.kernels.text.parts import FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at
+
+LAST_CODE_POINT = 0xFFFF
+"""It stands for all the higher ones too, and has no cut on either side."""
+
+
+class CutTable(NamedTuple):
+    """A cut between two characters is safe if `precedes[left] & groups[right]`."""
+
+    precedes: U8
+    """For each code point, a bit for each group that it may be cut from."""
+    groups: U8
+    """For each code point, the bit of its group, or 0."""
+    ascii_ranges: U32
+    """The cuts between ASCII words, as `allowed_pairs` takes them."""
+    cuts_indentation: bool
+    """Whether it is safe to cut between two spaces that printable ASCII follows. Without this, each word of
+    source code would be cached once for every depth that it is indented to."""
+
+
+@helper
+def is_safe(table: CutTable, left: int, right: int) -> bool:
+    return table.precedes[min(left, LAST_CODE_POINT)] & table.groups[min(right, LAST_CODE_POINT)] != 0
+
+
+@helper
+def next_cut(table: CutTable, address: int, length: int, form: int, index: int) -> int:
+    """The first safe cut of a part from `index` on, which is at least 4, or else its length.
+
+    Its bytes are not validated yet. A cut falls before a lead byte, so it hides no error.
+    """
+    data = u8_at(address, length)
+    for cut in range(index, length - 4):
+        left, right = unit_at(address, length, form, cut - 1), unit_at(address, length, form, cut)
+        if form == UTF8 and (left | right) >= 0x80:
+            if right & 0xC0 == 0x80:
+                continue
+            start = cut - 1
+            while start > cut - 4 and data[start] & 0xC0 == 0x80:
+                start -= 1
+            left, right = code_point_at(data, start), code_point_at(data, cut)
+        if is_safe(table, left, right):
+            return cut
+    return length
+
+
+@kernel
+def cut_parts(table: CutTable, whole: I64, part_units: int, longest: int, parts: I64) -> int:
+    """Cut each part at the first safe place past every `part_units` units, and return the new count.
+
+    It stops after a part of more than `longest` units.
+    """
+    at = 0
+    for word in range(0, len(whole), PART_WORDS):
+        address, length, flags = whole[word], whole[word + 1], whole[word + 2]
+        form = flags & FORM
+        while True:
+            cut = next_cut(table, address, min(length, longest + 1), form, part_units)
+            parts[at], parts[at + 1], parts[at + 2] = address, cut, flags if cut == length else flags & ~LAST
+            at += PART_WORDS
+            if cut > longest:
+                return at // PART_WORDS
+            if cut == length:
+                break
+            address += cut * (1 if form == UTF8 else max(form, 1))
+            length -= cut
+            flags &= ~FIRST
+    return at // PART_WORDS
+
+
+@kernel
+def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
+    """Cut a block at its safe places, 64 bytes at a time. `words.ends` must be `words.starts` moved by one.
+
+    `ROW_END` is a word by itself. Any other marker starts one, so that a word that may get a prefix is
+    cached apart from the same characters elsewhere.
+    """
+    data, size = text.data, text.size[0]
+    words.starts[0] = 0
+    count = min(size, 1)
+    for base in range(0, size - 1, 63):  # A step judges the 63 places between its 64 bytes.
+        cuts = allowed_pairs(data, base, table.ascii_ranges)
+        if table.cuts_indentation:
+            spaces = bytes_between(data, base, 0x20, 0x20)
+            cuts |= spaces << 1 & spaces & bytes_between(data, base + 1, 0x21, 0x7E)
+
+        wide = bytes_between(data, base, 0x80, 0xFF)
+        if wide:  # The last step always comes here, since a block ends with a marker.
+            in_use = shift_right(-1, max(base + 64 - size, 0)) & -2
+            cuts |= (
+                bytes_between(data, base, FIRST_MARKER, 0xFF)
+                | bytes_between(data, base, ROW_END, ROW_END) << 1
+            )
+            letters = bytes_between(data, base, 0x41, 0x5A) | bytes_between(data, base, 0x61, 0x7A)
+            candidates = wide << 1 & ~wide & ~letters
+            candidates |= bytes_between(data, base, 0xE2, 0xE3) | bytes_between(data, base, 0xEF, 0xEF)
+            cuts = (cuts | _wide_cuts(table, data, base, candidates & in_use & ~cuts)) & in_use
+        count = _append_positions(words.starts, count, base, cuts)
+    words.starts[count] = size
+    words.count[0] = count
+    return DONE
+
+
+@helper
+def _wide_cuts(table: CutTable, data: U8, base: int, candidates: int) -> int:
+    """The safe ones among cuts that have a character outside ASCII on one side."""
+    cuts = 0
+    while candidates:
+        bit = trailing_zeros(candidates)
+        candidates = without_lowest(candidates)
+        left = start_before(data, base + bit)
+        if data[left] < FIRST_MARKER:
+            cuts |= is_safe(table, code_point_at(data, left), code_point_at(data, base + bit)) << bit
+    return cuts
+
+
+@helper
+def _append_positions(positions: U32, count: int, base: int, mask: int) -> int:
+    """Writing too many costs less than mispredicting where a loop ends."""
+    end = count + population(mask)
+    if can_pack_bytes() and end - count <= 32:
+        pack_positions(positions, count, base, mask)
+        return end
+    while True:
+        for step in range(16):
+            positions[count + step] = base + trailing_zeros(mask)
+            mask = without_lowest(mask)
+        count += 16
+        if count >= end:
+            return end

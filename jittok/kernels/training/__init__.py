@@ -1,0 +1,1 @@
+"""Counting pieces and learning merges."""

@@ -1,0 +1,174 @@
+"""Learn BPE merges, in time that follows the places merged and not the lengths of their pieces.
+
+Every place of a pair comes about in one step: the merge that makes the newer of its symbols. So a pair's list
+of places is written once, in order, and the pairs that a step makes are found by their other symbol, with no
+hashing. A place that has since been merged away stays in the list, and is passed over.
+"""
+
+from typing import NamedTuple
+
+from jittok.kernels.jit import I32, I64, U32, helper, kernel
+from jittok.kernels.jit.primitives import prefetch
+from jittok.kernels.text.hashing import ODD_1, mix
+from jittok.kernels.training.pair_queue import (
+    COUNT,
+    END,
+    NO_PAIR,
+    PAIR_COUNT,
+    PAIR_WORDS,
+    SYMBOLS,
+    Queue,
+    offer,
+    top,
+)
+
+WIDEST_TOKEN = 512
+"""In first symbols. Without a limit, a long run of one byte would make tokens that no file can hold."""
+_PLACES_PER_CALL = 1 << 21
+"""Python gets a turn after so many, to show progress and to see Ctrl-C."""
+_AHEAD = 16
+
+
+class Chains(NamedTuple):
+    """The pieces end to end, with a place for each of their first symbols. Place 0 is in no piece."""
+
+    cells: I32
+    """Two entries a place. The first is the pair that starts there, which is `NO_PAIR` at a piece's last
+    symbol. Inside a symbol it is negative, and at the symbol's end minus its width. The second is the
+    piece's count."""
+    places: U32
+    """The lists of all pairs, in the pairs' order. A merge frees one place and lists two at most."""
+    changes: U32
+    """Scratch: the places that a step has given a new pair, each followed by that pair."""
+    widths: I32
+    neighbours: I32
+    """For each symbol, the latest pair made with it on the left, and the latest with it on the right."""
+
+
+@kernel
+def link_pieces(chains: Chains, queue: Queue, symbols: U32, offsets: I64, counts: I64, slots: U32) -> int:
+    """`slots` is an empty hash table, whose size is a power of two above the number of distinct pairs."""
+    cells, pairs = chains.cells, queue.pairs
+    for piece in range(len(counts)):
+        for index in range(offsets[piece], offsets[piece + 1] - 1):
+            both = symbols[index] << 32 | symbols[index + 1]
+            slot = mix(both, ODD_1) & len(slots) - 1
+            while slots[slot] and pairs[PAIR_WORDS * slots[slot] + SYMBOLS] != both:
+                slot = slot + 1 & len(slots) - 1
+            if slots[slot] == NO_PAIR:
+                slots[slot] = _new_pair(queue, both)
+            cells[2 * index + 3] = counts[piece]
+            _enter(chains, pairs, index + 1, slots[slot], counts[piece])
+    _start_lists(queue, 1)
+    for place in range(1, len(symbols)):
+        if cells[2 * place] != NO_PAIR:
+            _list(chains, pairs, place, cells[2 * place])
+    return 0
+
+
+@kernel
+def learn_merges(chains: Chains, queue: Queue, symbol: int, last: int, merges: I64) -> int:
+    """Make symbols from `symbol` on and before `last`, and note the `SYMBOLS` of each one's pair.
+
+    Return the next symbol. It stops early after much work, or when `queue` may be too small for a step.
+    """
+    pairs, work = queue.pairs, 0
+    while symbol < last and work < _PLACES_PER_CALL:
+        pair = top(queue)
+        if pair == NO_PAIR or PAIR_WORDS * (queue.state[PAIR_COUNT] + 2 * symbol + 2) > len(pairs):
+            break
+        record = PAIR_WORDS * pair
+        both = pairs[record + SYMBOLS]
+        chains.widths[symbol] = chains.widths[both >> 32] + chains.widths[both & 0xFFFFFFFF]
+        if chains.widths[symbol] <= WIDEST_TOKEN:
+            first_new = queue.state[PAIR_COUNT]
+            change_count = _merge(chains, queue, pair, symbol)
+            _start_lists(queue, first_new)
+            for change in range(0, change_count, 2):
+                _list(chains, pairs, chains.changes[change], chains.changes[change + 1])
+            work += pairs[record + END] - pairs[record - PAIR_WORDS + END]
+            merges[symbol] = both
+            symbol += 1
+        pairs[record + COUNT] = 0
+    return symbol
+
+
+@helper
+def _merge(chains: Chains, queue: Queue, pair: int, symbol: int) -> int:
+    """Put `symbol` for `pair` from left to right, and return how much of `changes` is filled."""
+    cells, changes, pairs = chains.cells, chains.changes, queue.pairs
+    left_width, width = chains.widths[pairs[PAIR_WORDS * pair + SYMBOLS] >> 32], chains.widths[symbol]
+    first_new, filled, end = queue.state[PAIR_COUNT], 0, pairs[PAIR_WORDS * pair + END]
+    for entry in range(pairs[PAIR_WORDS * (pair - 1) + END], end):
+        prefetch(cells, 2 * chains.places[min(entry + 2 * _AHEAD, end - 1)])
+        _fetch_neighbours(cells, pairs, chains.places[min(entry + _AHEAD, end - 1)], left_width)
+        place = chains.places[entry]
+        if cells[2 * place] != pair:
+            continue
+        count, before = cells[2 * place + 1], place + min(cells[2 * place - 2], -1)
+        old = cells[2 * before]
+        if old != NO_PAIR:
+            pairs[PAIR_WORDS * old + COUNT] -= count
+            if old >= first_new:  # The place before was merged just now, and its change is the last one.
+                pairs[PAIR_WORDS * old + END] -= 1
+                filled -= 2
+            left = pairs[PAIR_WORDS * old + SYMBOLS] >> 32
+            new = _pair_with(chains, queue, 2 * left, left << 32 | symbol, first_new)
+            _enter(chains, pairs, before, new, count)
+            changes[filled], changes[filled + 1] = before, new
+            filled += 2
+        old, cells[2 * place] = cells[2 * (place + left_width)], NO_PAIR
+        if old != NO_PAIR:
+            pairs[PAIR_WORDS * old + COUNT] -= count
+            right = pairs[PAIR_WORDS * old + SYMBOLS] & 0xFFFFFFFF
+            new = _pair_with(chains, queue, 2 * right + 1, symbol << 32 | right, first_new)
+            _enter(chains, pairs, place, new, count)
+            changes[filled], changes[filled + 1] = place, new
+            filled += 2
+        cells[2 * (place + left_width)] = cells[2 * (place + width - 1)] = -width
+    return filled
+
+
+@helper
+def _fetch_neighbours(cells: I32, pairs: I64, place: int, left_width: int) -> None:
+    """The place may be stale, so what is fetched is only a guess."""
+    before = max(place + min(cells[2 * place - 2], -1), 0)
+    prefetch(pairs, PAIR_WORDS * max(cells[2 * before], 0))
+    prefetch(pairs, PAIR_WORDS * max(cells[2 * (place + left_width)], 0))
+
+
+@helper
+def _pair_with(chains: Chains, queue: Queue, neighbour: int, both: int, first_new: int) -> int:
+    if chains.neighbours[neighbour] < first_new:
+        chains.neighbours[neighbour] = _new_pair(queue, both)
+    return chains.neighbours[neighbour]
+
+
+@helper
+def _new_pair(queue: Queue, both: int) -> int:
+    pair = queue.state[PAIR_COUNT]
+    queue.state[PAIR_COUNT], queue.pairs[PAIR_WORDS * pair + SYMBOLS] = pair + 1, both
+    return pair
+
+
+@helper
+def _enter(chains: Chains, pairs: I64, place: int, pair: int, count: int) -> None:
+    """Until its list is started, a pair's `END` counts its places."""
+    chains.cells[2 * place] = pair
+    pairs[PAIR_WORDS * pair + COUNT] += count
+    pairs[PAIR_WORDS * pair + END] += 1
+
+
+@helper
+def _start_lists(queue: Queue, first_new: int) -> None:
+    start = queue.pairs[PAIR_WORDS * (first_new - 1) + END]
+    for pair in range(first_new, queue.state[PAIR_COUNT]):
+        size, queue.pairs[PAIR_WORDS * pair + END] = queue.pairs[PAIR_WORDS * pair + END], start
+        start += size
+        offer(queue, pair)
+
+
+@helper
+def _list(chains: Chains, pairs: I64, place: int, pair: int) -> None:
+    chains.places[pairs[PAIR_WORDS * pair + END]] = place
+    pairs[PAIR_WORDS * pair + END] += 1

@@ -1,0 +1,105 @@
+"""Fresh memory, and arrays that grow in it without being copied, so that output never needs twice its size.
+
+It comes in whichever size of page is quicker to touch for the first time.
+That is normally the huge page, by five times or more. But a virtual machine that hands its free huge pages
+back to its host needs 4 ms to get one again, and 1 ms for as much memory in small pages, which it keeps.
+"""
+
+import mmap
+import sys
+from contextlib import suppress
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+HUGE_PAGE = 1 << 21
+HAS_PAGES = sys.platform == "linux"
+
+_POPULATE_WRITE = 23
+"""An advice of Linux 5.14 that `mmap` has no name for. It costs half as much as a fault for each page."""
+_SLOW_SECONDS = 0.002
+
+
+class Pages:
+    """Zeroed, private memory. Advice that the system does not take changes nothing but speed."""
+
+    def __init__(self, size: int, are_huge: bool = True) -> None:
+        self.memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+        self._touched = 0
+        self._choose(are_huge)
+
+    def touch(self, end: int) -> None:
+        """Have the system provide the bytes up to `end` now."""
+        while self._touched < min(end, len(self.memory)):
+            began = perf_counter()
+            with suppress(OSError):
+                self.memory.madvise(_POPULATE_WRITE, self._touched, HUGE_PAGE)
+            self._touched += HUGE_PAGE
+            if self.are_huge and perf_counter() - began > _SLOW_SECONDS:
+                self._choose(are_huge=False)
+
+    def _choose(self, are_huge: bool) -> None:
+        self.are_huge = are_huge
+        with suppress(OSError):
+            self.memory.madvise(mmap.MADV_HUGEPAGE if are_huge else mmap.MADV_NOHUGEPAGE)
+
+
+class GrowingArray:
+    """Small, it is an ordinary array. Large, it is a memory map, which Linux moves by its page tables."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._array: NDArray[Any] = np.empty(0, dtype)
+        self._pages: Pages | None = None
+        self.size = 0
+
+    def room(self, count: int, likely: int = 0) -> NDArray[Any]:
+        """At least `count` entries past `size`, of which `likely` will be written.
+
+        Drop the view before the next call.
+        """
+        if self.size + count > len(self._array):
+            self._resize(max(self.size + count, 2 * len(self._array)))
+        if self._pages is not None:
+            self._pages.touch((self.size + likely) * self._array.itemsize)
+        return self._array[self.size :]
+
+    def extend(self, values: NDArray[Any]) -> None:
+        self.room(len(values), len(values))[: len(values)] = values
+        self.size += len(values)
+
+    def used(self) -> NDArray[Any]:
+        return self._array[: self.size]
+
+    def finish(self) -> NDArray[Any]:
+        """The entries, in no more memory than they need."""
+        if self._pages is None or self.size * self._array.itemsize < HUGE_PAGE:
+            return self.used().copy()
+        self._remap(self._pages, self.size * self._array.itemsize)
+        return self._array
+
+    def _resize(self, count: int) -> None:
+        size = -(-count * self._array.itemsize // HUGE_PAGE) * HUGE_PAGE
+        if self._pages is not None:
+            self._remap(self._pages, size)
+            return
+        used = self.used()
+        if HAS_PAGES and size > 2 * HUGE_PAGE:
+            self._pages = Pages(size)
+            self._pages.touch(used.nbytes)
+            self._array = np.frombuffer(self._pages.memory, used.dtype)
+        else:
+            self._array = np.empty(count, used.dtype)
+        self._array[: self.size] = used
+
+    def _remap(self, pages: Pages, size: int) -> None:
+        dtype = self._array.dtype
+        del self._array  # A map cannot move while an array points into it.
+        try:
+            pages.memory.resize(size)
+        except BufferError:  # A debugger or a profiler has kept a frame, and a view with it.
+            old, pages = pages, Pages(size)
+            pages.memory.write(memoryview(old.memory)[: self.size * dtype.itemsize])
+            self._pages = pages
+        self._array = np.frombuffer(pages.memory, dtype)

@@ -1,1 +1,0 @@
-"""The Python that drives kernels: inputs, stages, workspaces and threads."""

@@ -1,0 +1,77 @@
+"""The steps that find the range of each token of a block, around those that encode it."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jittok.encoding.program import Program
+from jittok.kernels.jit import U32, Step
+from jittok.kernels.normalizers.rewriting import NOTE_WORDS
+from jittok.kernels.sequence import sequence
+from jittok.kernels.spans.origins import trace_back
+from jittok.kernels.spans.token_ranges import TOKEN_LIMIT, Ranges, place_tokens
+from jittok.kernels.spans.trimming import BY_TEXT, Trimming, count_margins
+from jittok.kernels.text.block import PADDING, Text
+from jittok.kernels.text.cuts import CutTable
+from jittok.spans.lengths import TokenLengths
+from jittok.spans.trimming import by_text_alone, trimming_of
+from jittok.stages import buffers
+from jittok.stages.cut_table import cut_table
+from jittok.stages.plan import Front, Plan
+
+
+class SpanProgram(NamedTuple):
+    plain: Program
+    step: Step
+    """It runs `plain`, and leaves each token's range of `plain.text` in `ranges`."""
+    ranges: Ranges
+    units: U32
+
+
+class Aligner:
+    """What spans need beside a plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._rewriters, self._splitter, self._store = plan.rewriters, plan.splitter, plan.store
+        self._lengths = TokenLengths(plan)
+        self.may_drop = len(self._lengths.table.droppable) > 0
+        self.trimming = trimming_of(plan)
+        self._piece_cuts: dict[bool, CutTable] = {}
+
+    @cached_property
+    def trimming_by_text(self) -> Trimming:
+        return by_text_alone(self.trimming)
+
+    def piece_cuts(self, front: Front) -> CutTable:
+        """The safe cuts that are never within a piece. `front` allows all special tokens, or none."""
+        key = bool(front.allowed)
+        if key not in self._piece_cuts:
+            stages = [*front.rewriters, *self._rewriters, self._splitter]
+            name = "special-pieces" if key else "pieces"
+            self._piece_cuts[key] = self._store.get(name, CutTable, lambda: cut_table(stages))
+        return self._piece_cuts[key]
+
+    def bind(self, plain: Program, front: Front) -> SpanProgram:
+        text, tokens, capacity = plain.text, plain.tokens, plain.text.capacity
+        starts, ends, words, row_words, units = np.empty((5, capacity + PADDING), np.uint32)
+        margins = np.empty(2 * len(starts), np.int32)
+        ranges = Ranges(starts, ends, words, row_words, margins, np.zeros(TOKEN_LIMIT + 1, np.int64))
+        needs_margins = BY_TEXT in self.trimming.leading
+
+        def counting(text: Text, is_last: bool) -> list[Step]:
+            return [count_margins.bind(self.trimming, is_last, text, tokens, ranges)] if needs_margins else []
+
+        forward: list[Callable[[], int]] = [plain.step]
+        backward: list[Step] = []
+        for rewriter in [*front.rewriters, *self._rewriters]:
+            target, trace = buffers.new_text(capacity), np.empty(NOTE_WORDS * len(starts), np.uint32)
+            forward.append(rewriter.bind(text, target, trace))
+            backward = [trace_back.bind(trace, tokens, starts, ends), *counting(text, False), *backward]
+            text = target
+        pieces = buffers.new_pieces(capacity)
+        irregular = self._lengths.bind_irregular(text, tokens, ranges)
+        place = place_tokens.bind(self._lengths.table, irregular, text, pieces, tokens, ranges)
+        step = sequence(*forward, self._splitter.bind(text, pieces), place, *counting(text, True), *backward)
+        return SpanProgram(plain, step, ranges, units)

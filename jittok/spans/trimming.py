@@ -1,0 +1,55 @@
+"""The spaces that a post-processor leaves out of each token's span."""
+
+import numpy as np
+
+from jittok.decoding.byte_table import vocab_size
+from jittok.kernels.jit import I64, U32
+from jittok.kernels.spans.trimming import BY_TEXT, Trimming
+from jittok.spec.byte_alphabet import CODE_POINTS
+from jittok.spec.models import Unigram
+from jittok.stages.normalizers.character_map import members
+from jittok.stages.plan import Plan
+from jittok.unicode.classes import ranges
+
+
+def trimming_of(plan: Plan) -> Trimming:
+    """tokenizers counts the spaces in a token's spelling, which for some tokens is the text they took."""
+    spec = plan.spec
+    keeps_prefix = np.array([trim.add_prefix_space for trim in spec.template.trims], np.uint8)
+    code_points = np.r_[members(ranges("White_Space")), CODE_POINTS[ord(" ")]]
+    leading, trailing = np.zeros((2, vocab_size(spec) if len(keeps_prefix) else 0), np.int32)
+    if len(keeps_prefix):
+        spaces = "".join(map(chr, code_points.tolist()))
+        spellings = dict(zip(spec.vocabulary.ids.tolist(), spec.vocabulary.tokens(), strict=True))
+        spellings |= {token.id: token.content for token in spec.added_tokens} | plan.added_spellings
+        leading[list(spellings)] = [len(token) - len(token.lstrip(spaces)) for token in spellings.values()]
+        trailing[list(spellings)] = [len(token) - len(token.rstrip(spaces)) for token in spellings.values()]
+        by_text = [token.id for token in spec.added_tokens if token.lstrip or token.rstrip]
+        if isinstance(spec.model, Unigram) and spec.model.unk_id is not None:
+            by_text.append(spec.model.unk_id)
+        leading[by_text] = BY_TEXT
+    return Trimming(keeps_prefix, leading, trailing, np.bincount(code_points).astype(np.uint8))
+
+
+def by_text_alone(trimming: Trimming) -> Trimming:
+    """The part that cannot be done later from the ids."""
+    return trimming._replace(
+        leading=np.minimum(trimming.leading, 0),
+        trailing=np.zeros_like(trimming.trailing),
+    )
+
+
+def trim_spans(trimming: Trimming, ids: U32, offsets: I64, spans: I64) -> I64:
+    """Leave out the spaces that the post-processor trims. Each counts as one, in either unit."""
+    if not len(trimming.keeps_prefix):
+        return spans
+    leading = trimming.leading.take(ids)
+    trailing = np.where(leading == BY_TEXT, 0, trimming.trailing.take(ids))
+    opens_row = np.zeros(len(ids) + 1, np.bool_)
+    opens_row[offsets] = True
+    starts, ends = spans.T
+    for keeps_prefix in trimming.keeps_prefix.astype(np.bool_):
+        stays = keeps_prefix & (leading == 1) & (opens_row[:-1] | (starts == 0))
+        starts = np.minimum(starts + np.maximum(leading - stays, 0), ends)
+        ends = np.where(ends >= trailing, np.maximum(ends - trailing, starts), ends)
+    return np.stack([starts, ends], axis=1)

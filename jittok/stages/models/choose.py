@@ -1,0 +1,65 @@
+"""Choose the stage for a `Spec`'s model."""
+
+import numpy as np
+
+from jittok.kernels.models.greedy import GreedyTables
+from jittok.kernels.models.unigram import UnigramTables
+from jittok.kernels.models.words import WordTables
+from jittok.spec.byte_alphabet import CODE_POINTS
+from jittok.spec.models import Bpe, LongestMatch, SentencePiece, Unigram, WordLevel, WordPiece
+from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.spec.tokenizer import Spec
+from jittok.spec.vocabulary import Vocabulary
+from jittok.stages.models.byte_bpe_stage import ByteBpe
+from jittok.stages.models.character_bpe import CharacterBpe, CharacterBpeTables, character_bpe_tables
+from jittok.stages.models.greedy import LongestMatchTables, longest_match_tables, word_piece_tables
+from jittok.stages.models.matching import LongestMatches, WordPieces, Words
+from jittok.stages.models.sentencepiece_bpe import sentencepiece_bpe_tables
+from jittok.stages.models.spellings import characters_of
+from jittok.stages.models.unigram import BestPaths, unigram_tables
+from jittok.stages.models.words import word_tables
+from jittok.stages.stage import Model
+from jittok.stages.store import TableStore
+
+
+def takes_bytes(spec: Spec) -> bool:
+    """Whether the model reads raw bytes, so that the last pre-tokenizer need not spell them."""
+    model, byte_level = spec.model, [isinstance(step, ByteLevel) for step in spec.pre_tokenizers]
+    if sum(byte_level) != 1 or not byte_level[-1]:
+        return False
+    if not isinstance(model, Bpe):
+        return isinstance(model, LongestMatch)
+    if model.continuing_subword_prefix or model.end_of_word_suffix:
+        return False
+    return (model.unk_id is None and not model.byte_fallback) or _has_every_byte(spec.vocabulary)
+
+
+def model_stage(spec: Spec, store: TableStore) -> Model:
+    vocabulary, model = spec.vocabulary, spec.model
+    match model:
+        case Bpe() if takes_bytes(spec):
+            return ByteBpe(vocabulary, model, store)
+        case Bpe():
+            return CharacterBpe(
+                store.get("model", CharacterBpeTables, lambda: character_bpe_tables(vocabulary, model))
+            )
+        case WordPiece():
+            return WordPieces(store.get("model", GreedyTables, lambda: word_piece_tables(vocabulary, model)))
+        case LongestMatch():
+            raw = takes_bytes(spec)
+            return LongestMatches(
+                store.get("model", LongestMatchTables, lambda: longest_match_tables(vocabulary, raw))
+            )
+        case WordLevel() | SentencePiece(algorithm="word"):
+            return Words(store.get("model", WordTables, lambda: word_tables(vocabulary, model)))
+        case Unigram() | SentencePiece(algorithm="unigram"):
+            return BestPaths(store.get("model", UnigramTables, lambda: unigram_tables(vocabulary, model)))
+        case SentencePiece():
+            return CharacterBpe(
+                store.get("model", CharacterBpeTables, lambda: sentencepiece_bpe_tables(vocabulary, model))
+            )
+
+
+def _has_every_byte(vocabulary: Vocabulary) -> bool:
+    code_points, offsets = characters_of(vocabulary.data, vocabulary.offsets)
+    return bool(np.isin(CODE_POINTS, code_points[offsets[:-1][np.diff(offsets) == 1]]).all())

@@ -1,0 +1,92 @@
+"""Build merge-rank tables, and the scratch in which the merge kernel works."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jittok.errors import UnsupportedError
+from jittok.kernels.jit import I64, U32
+from jittok.kernels.models.merge import LANE_IDS, LANES, REQUEST_WORDS, Lanes, Runs, merge_runs
+from jittok.kernels.models.merge_tree import Tree
+from jittok.kernels.models.pair_table import EMPTY, ID_BITS, NO_MERGE, PairTable, insert_pairs
+from jittok.kernels.text.block import PADDING
+
+_SLOTS_PER_PAIR = 1.6
+_PAIRS_PER_BUCKET = 2
+_LAST_ID = (1 << ID_BITS) - 2
+
+
+class PairTableBuilder:
+    """A pair table that takes pairs in batches, and can be used between them."""
+
+    table: PairTable
+    _newest: I64
+    _older: I64
+
+    def __init__(self, most_pairs: int) -> None:
+        self._pairs = self._ranks = self._merged = np.empty(0, np.int64)
+        self._ties = False
+        self._clear(most_pairs)
+
+    def add(self, lefts: I64, rights: I64, ranks: I64, merged: I64) -> None:
+        """No pair may come twice. Ranks may tie."""
+        if len(ranks) == 0:
+            return
+        if max(lefts.max(), rights.max()) > _LAST_ID or max(ranks.max(), len(ranks)) >= NO_MERGE:
+            raise UnsupportedError(f"BPE is limited to ids up to {_LAST_ID:,} and to {NO_MERGE:,} merges.")
+        first = len(self._pairs)
+        self._pairs = np.concatenate([self._pairs, pairs_of(lefts, rights)])
+        self._ranks = np.concatenate([self._ranks, ranks])
+        self._merged = np.concatenate([self._merged, merged])
+        ties = bool(np.bincount(self._ranks).max() > 1)
+        if ties != self._ties or len(self._pairs) > len(self._older):
+            self._ties, first = ties, 0
+            self._clear(max(len(self._pairs), len(self._older)))
+
+        merges = np.arange(len(self._pairs)) if ties else self._ranks
+        while not insert_pairs(self.table, self._pairs, merges, first, self._newest, self._older):
+            first = 0
+            self._clear(len(self._older) * 9 // 8 + 1)
+        merged_ids = np.zeros(merges.max() + 1, np.uint32)
+        merged_ids[merges] = self._merged
+        if np.array_equal(merges, self._merged):
+            merged_ids = merged_ids[:0]
+        self.table = self.table._replace(
+            merged=merged_ids, ranks=self._ranks[: len(merges) * ties].astype(np.uint32)
+        )
+
+    def _clear(self, most_pairs: int) -> None:
+        buckets, nothing = most_pairs // _PAIRS_PER_BUCKET + 1, np.empty(0, np.uint32)
+        slots = np.full(int(_SLOTS_PER_PAIR * most_pairs) + 16, EMPTY, np.int64)
+        self.table = PairTable(np.zeros(buckets, np.uint16), slots, nothing, nothing)
+        self._newest, self._older = np.full(buckets, -1, np.int64), np.empty(most_pairs, np.int64)
+
+
+def pairs_of(lefts: I64, rights: I64) -> I64:
+    return lefts.astype(np.int64) << ID_BITS | rights
+
+
+def new_runs(capacity: int) -> Runs:
+    starts, ends = np.empty((2, capacity // 2 + PADDING), np.uint32)
+    return Runs(starts, ends, np.zeros(1, np.int64))
+
+
+def bind_merge(table: PairTable, runs: Runs, ids: U32, longest_run: int) -> Callable[[], int]:
+    lanes = Lanes(
+        order=np.arange(LANES, dtype=np.int64),
+        starts=np.empty(LANES, np.int64),
+        alive=np.empty(LANES, np.int64),
+        best=np.empty(LANES, np.int64),
+        priorities=np.empty(LANES * LANE_IDS, np.uint32),
+        merges=np.empty(LANES * LANE_IDS, np.uint32),
+        requests=np.empty(REQUEST_WORDS * LANES * LANE_IDS, np.int64),
+    )
+    cells = longest_run + longest_run // 63 + 64 * 8
+    tree = Tree(
+        priorities=np.empty(cells, np.uint32),
+        level_starts=np.empty(8, np.int64),
+        merges=np.empty(cells, np.uint32),
+        widths=np.empty(longest_run, np.uint32),
+        symbols=np.empty(longest_run, np.uint32),
+    )
+    return merge_runs.bind(table, runs, lanes, tree, ids)

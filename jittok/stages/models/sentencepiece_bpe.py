@@ -1,0 +1,141 @@
+"""Compile sentencepiece's BPE, in which any two symbols that spell a piece merge, best score first.
+
+A piece can only be formed as its own characters form it when merged alone, so it has one merge at most. A
+character without a piece still merges, and an unused piece is taken apart again at the end. The `char`
+algorithm is the same with no merges.
+"""
+
+import numpy as np
+
+from jittok.errors import UnsupportedError
+from jittok.kernels.jit import F32, I32, I64
+from jittok.kernels.models.character_bpe import CharacterTables, Expansions
+from jittok.kernels.models.merge import Runs
+from jittok.kernels.models.pair_table import GONE, PairTable
+from jittok.kernels.text.block import PADDING
+from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, USER_DEFINED, SentencePiece
+from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
+from jittok.stages.arrays import positions
+from jittok.stages.models.character_bpe import NO_EXPANSIONS, CharacterBpeTables, join_filter, symbol_rows
+from jittok.stages.models.merge import PairTableBuilder, bind_merge
+from jittok.stages.models.spellings import (
+    Characters,
+    byte_token_ids,
+    character_pairs,
+    characters_of,
+    ids_by_spelling,
+    inner_pairs,
+    whole_tokens,
+)
+from jittok.stages.trie import trie_of
+
+_MOST_NESTED = 64
+"""sentencepiece looks at only this many of the user-defined pieces that start at one place."""
+_DEEPEST_EXPANSION = 100
+
+
+def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> CharacterBpeTables:
+    code_points, offsets = characters = characters_of(vocabulary.data, vocabulary.offsets)
+    kinds, lengths = model.kinds, np.diff(offsets)
+    singles = np.flatnonzero((lengths == 1) & np.isin(kinds, [NORMAL, USER_DEFINED]))
+    known = code_points[offsets[singles]]
+    wholes = np.flatnonzero((lengths > 1) & np.isin(kinds, [NORMAL, UNUSED]) & (model.algorithm == "bpe"))
+    pieceless = np.setdiff1d(code_points[positions(offsets[wholes], lengths[wholes])], known)
+    if len(kinds) + len(pieceless) > ID_LIMIT:
+        raise UnsupportedError(f"A model may have {ID_LIMIT:,} pieces and characters at most.")
+    row = np.r_[known, pieceless], np.r_[singles, len(kinds) + np.arange(len(pieceless))]
+    symbols = symbol_rows([row])[0]
+
+    mergeable = symbols.copy()
+    mergeable[known[kinds[singles] == USER_DEFINED]] = -1
+    pairs, merges = _find_merges(characters, mergeable, wholes, _ranks(model.scores))
+    lefts, _, merged = merges
+    junctions = offsets[merged] + np.r_[lengths, np.ones_like(pieceless)][lefts]
+    joined = np.unique(character_pairs(code_points[junctions - 1], code_points[junctions]))
+
+    frozen = ids_by_spelling(vocabulary.data, vocabulary.offsets, vocabulary.ids, kinds == USER_DEFINED)
+    start = CharacterTables(
+        symbols=symbols,
+        row_size=len(symbols),
+        prefix_offset=0,
+        suffix_offset=0,
+        prefix=np.zeros(0, np.uint8),
+        suffix=np.zeros(0, np.uint8),
+        joins=join_filter(joined),
+        stand_ins_merge=False,
+        byte_ids=byte_token_ids(vocabulary, model.byte_fallback),
+        unk_id=int(np.argmax(kinds == UNKNOWN)),
+        fuse_unk=True,
+        ignore_merges=False,
+        whole=whole_tokens(vocabulary, False),
+        has_frozen=bool(frozen),
+        frozen=trie_of(_within_reach(frozen)),
+    )
+    unused = merges[:, kinds[merged] == UNUSED]
+    expansions = _expansions(start, len(kinds), pieceless, unused) if unused.size + pieceless.size else None
+    joined = np.union1d(joined, inner_pairs(list(frozen)))
+    return CharacterBpeTables(
+        start, pairs, expansions or NO_EXPANSIONS, joined, known, known_sides=int(not model.byte_fallback)
+    )
+
+
+def _ranks(scores: F32) -> I64:
+    """sentencepiece compares the bits of scores, so 0.0 comes before -0.0."""
+    bits = scores.view(np.int32).astype(np.int64)
+    return np.unique(np.where(bits < 0, bits + (1 << 31), ~bits), return_inverse=True)[1].astype(np.int64)
+
+
+def _find_merges(characters: Characters, symbols: I32, wholes: I64, ranks: I64) -> tuple[PairTable, I64]:
+    """Merge pieces shortest first. Return the table, and the rows of left, right and merged symbols."""
+    code_points, offsets = characters
+    builder, found = PairTableBuilder(len(wholes)), [np.zeros((3, 0), np.int64)]
+    lengths = np.diff(offsets)[wholes]
+    order = np.argsort(lengths, kind="stable")
+    sizes, firsts = np.unique(lengths[order], return_index=True)
+    for length, group in zip(sizes.tolist(), np.split(wholes[order], firsts[1:]), strict=False):
+        rows = symbols[code_points[offsets[group, None] + np.arange(length)]]
+        can_form = (rows >= 0).all(axis=1)
+        rows = _merge_rows(builder.table, rows[can_form])
+        is_left = rows.view(np.uint32) != GONE
+        in_two = is_left.sum(axis=1) == 2
+        lefts, rights = rows[in_two][is_left[in_two]].astype(np.int64).reshape(-1, 2).T
+        merged = group[can_form][in_two]
+        builder.add(lefts, rights, ranks[merged], merged)
+        found.append(np.stack([lefts, rights, merged]))
+    return builder.table, np.concatenate(found, axis=1)
+
+
+def _merge_rows(table: PairTable, rows: I32) -> I32:
+    count, length = rows.shape
+    ids = np.concatenate([rows.ravel(), np.zeros(PADDING, np.int32)])
+    bounds = np.arange(count + 1, dtype=np.uint32) * np.uint32(length)
+    runs = Runs(bounds[:-1], bounds[1:], np.array([count], np.int64))
+    bind_merge(table, runs, ids.view(np.uint32), length)()
+    return ids[: rows.size].reshape(rows.shape)
+
+
+def _within_reach(frozen: dict[bytes, int]) -> dict[bytes, int]:
+    kept, prefixes = {}, list[bytes]()
+    for piece in sorted(frozen):
+        while prefixes and not piece.startswith(prefixes[-1]):
+            prefixes.pop()
+        if len(prefixes) < _MOST_NESTED:
+            kept[piece] = frozen[piece]
+            prefixes.append(piece)
+    return kept
+
+
+def _expansions(start: CharacterTables, piece_count: int, pieceless: I64, unused: I64) -> Expansions:
+    halves = {merged: (left, right) for left, right, merged in unused.T.tolist()}
+
+    def expand(symbol: int, depth: int) -> list[int]:
+        if symbol >= piece_count:
+            byte_ids: list[int] = start.byte_ids[list(chr(pieceless[symbol - piece_count]).encode())].tolist()
+            return byte_ids if min(byte_ids) >= 0 else [start.unk_id]
+        if symbol not in halves or depth > _DEEPEST_EXPANSION:
+            return [symbol]
+        return [token_id for half in halves[symbol] for token_id in expand(half, depth + 1)]
+
+    rows = [expand(symbol, 0) for symbol in range(piece_count + len(pieceless))]
+    ids = np.array([token_id for row in rows for token_id in row], np.uint32)
+    return Expansions(np.cumsum([0, *map(len, rows)], dtype=np.int64), ids, start.unk_id)

@@ -1,0 +1,1 @@
+"""The stages that rewrite characters. `choose` picks them for a `Spec`."""

@@ -1,0 +1,86 @@
+"""The stages that rewrite each character by itself."""
+
+import numpy as np
+
+from jittok.kernels.jit import I32, U32
+from jittok.kernels.normalizers.character_map import (
+    LENGTH_BITS,
+    LENGTH_MASK,
+    CharacterTable,
+    map_characters,
+    spell_bytes,
+)
+from jittok.kernels.normalizers.rewriting import Target
+from jittok.kernels.text.block import Text
+from jittok.spec.byte_alphabet import CODE_POINTS
+from jittok.stages.arrays import positions
+from jittok.stages.normalizers.character_tables import character_table, entries_of
+from jittok.stages.stage import NO_TRACE, Cuts, Step
+from jittok.unicode.normalization import Expansions, joined
+
+
+class CharacterMap:
+    def __init__(self, *parts: Expansions) -> None:
+        self._table = character_table(joined(*parts))
+
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return map_characters.bind(self._table, source, Target(*target, trace))
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        left, right = last_characters(self._table, cuts.left), first_characters(self._table, cuts.right)
+        cuts = cuts.keeping((left >= 0) & (right >= 0))
+        return cuts._replace(left=np.maximum(left, 0), right=np.maximum(right, 0))
+
+
+class ByteSpelling:
+    """Writes each byte as its character in the byte alphabet."""
+
+    def bind(self, source: Text, target: Text, trace: U32 = NO_TRACE) -> Step:
+        return spell_bytes.bind(CODE_POINTS, source, Target(*target, trace))
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        left, right = cuts.left, cuts.right
+        last = np.where(left < 0x80, left, 0x80 | left & 0x3F)
+        leads = [right, 0xC0 | right >> 6, 0xE0 | right >> 12]
+        first = np.select([right < 0x80, right < 0x800, right < 0x10000], leads, 0xF0 | right >> 18)
+        return cuts._replace(
+            left=CODE_POINTS[last].astype(np.int32), right=CODE_POINTS[first].astype(np.int32)
+        )
+
+
+def first_characters(table: CharacterTable, characters: I32) -> I32:
+    """The first character of what each one becomes, or -1 if it is removed."""
+    entries = entries_of(table, characters)
+    return _picked(table, characters, entries, entries >> LENGTH_BITS)
+
+
+def last_characters(table: CharacterTable, characters: I32) -> I32:
+    entries = entries_of(table, characters)
+    return _picked(table, characters, entries, (entries >> LENGTH_BITS) + (entries & LENGTH_MASK) - 1)
+
+
+def _picked(table: CharacterTable, characters: I32, entries: I32, places: I32) -> I32:
+    picked = np.where(entries & LENGTH_MASK, table.values.take(places, mode="clip"), -1)
+    return np.where(entries, picked, characters)
+
+
+def members(ranges: I32) -> I32:
+    """The code points of half-open ranges."""
+    starts, ends = ranges.astype(np.int64).T
+    return positions(starts, ends - starts).astype(np.int32)
+
+
+def code_points(text: str) -> I32:
+    return np.array([ord(character) for character in text], np.int32)
+
+
+def replacing(characters: I32, content: str) -> Expansions:
+    lengths = np.full(len(characters), len(content), np.int32)
+    return Expansions(characters, lengths, np.tile(code_points(content), len(characters)))
+
+
+def padding(characters: I32) -> Expansions:
+    """A space goes on either side."""
+    padded = replacing(characters, "   ")
+    padded.values[1::3] = characters
+    return padded

@@ -1,0 +1,108 @@
+"""Which stages a `Spec` needs, in which order, and where among them the cache goes.
+
+The cache goes as early as it can. Text is cut into *words* at safe cuts, and only the words that miss go
+through the normalizers, the splitter and the model. Where safe cuts are rare, it goes just before the model.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jittok.errors import UnsupportedError
+from jittok.kernels.jit import U32
+from jittok.kernels.text.cuts import CutTable
+from jittok.spec.tokenizer import Spec
+from jittok.stages.added_tokens import added_token_stages
+from jittok.stages.cut_table import cut_table, finds_words
+from jittok.stages.models.choose import model_stage, takes_bytes
+from jittok.stages.normalizers.choose import normalized, normalizer_stages
+from jittok.stages.pre_tokenizers.choose import pre_tokenizer_stages
+from jittok.stages.pre_tokenizers.first_prefix import check_first_prefix
+from jittok.stages.stage import Rewriter
+from jittok.stages.store import TableStore
+
+_NO_IDS = np.empty(0, np.uint32)
+
+
+class Front(NamedTuple):
+    """The stages whose work depends on `allowed_special`. They run before the cache, so it never does."""
+
+    allowed: frozenset[str]
+    rewriters: list[Rewriter]
+
+
+class Plan:
+    def __init__(self, spec: Spec) -> None:
+        check_first_prefix(spec.normalizers + spec.pre_tokenizers)
+        self.spec = spec
+        self.store = TableStore(spec)
+        self._normalizers = [stage for step in spec.normalizers for stage in normalizer_stages(step)]
+        self.added_spellings = _added_spellings(spec, self._normalizers)
+        """The added tokens that the normalizers change, by id, as they are matched and decoded."""
+        self._normalizes_in_front = not self._normalizers or any(
+            token.special and token.normalized for token in spec.added_tokens
+        )
+        rewriters, self.splitter = pre_tokenizer_stages(spec.pre_tokenizers, not takes_bytes(spec))
+        self.rewriters = rewriters if self._normalizes_in_front else self._normalizing_stages(()) + rewriters
+        self.model = model_stage(spec, self.store)
+        self.word_cuts = self._cut_table("words", [])
+        self.caches_words = finds_words(self.word_cuts)
+
+        slots = [slot.content for slot in spec.template.single]
+        self.prefix = np.array(slots[: slots.index("A")], np.uint32)
+        self.suffix = np.array(slots[slots.index("A") + 1 :], np.uint32)
+        self.special_tokens = frozenset(token.content for token in spec.added_tokens if token.special)
+
+    def template(self, templated: bool) -> tuple[U32, U32]:
+        """The ids that go before and after each text."""
+        return (self.prefix, self.suffix) if templated else (_NO_IDS, _NO_IDS)
+
+    def front(self, allowed: frozenset[str]) -> Front:
+        return Front(allowed, self._front_stages(allowed))
+
+    def text_cuts(self, front: Front) -> CutTable:
+        """Where the caller's own text may be cut."""
+        if not front.rewriters:
+            return self.word_cuts
+        return self._cuts_with_special_tokens if front.allowed else self._cuts_with_added_tokens
+
+    @cached_property
+    def _cuts_with_added_tokens(self) -> CutTable:
+        return self._cut_table("added", self._front_stages(()))
+
+    @cached_property
+    def _cuts_with_special_tokens(self) -> CutTable:
+        """What is safe with all of them allowed is safe with some."""
+        return self._cut_table("special", self._front_stages(self.special_tokens))
+
+    def _front_stages(self, allowed: Collection[str]) -> list[Rewriter]:
+        tokens = [token for token in self.spec.added_tokens if not token.normalized]
+        later = self._normalizing_stages(allowed) if self._normalizes_in_front else []
+        return [*added_token_stages(tokens, allowed), *later]
+
+    def _normalizing_stages(self, allowed: Collection[str]) -> list[Rewriter]:
+        """The normalizers, then the added tokens that are looked for in what they write."""
+        tokens = [token for token in self.spec.added_tokens if token.normalized]
+        # Among tokens that are spelled alike, tokenizers picks at random. Here the first one is found.
+        by_spelling = {self.added_spellings.get(token.id, token.content): token for token in reversed(tokens)}
+        spelled = [replace(token, content=spelling) for spelling, token in by_spelling.items()]
+        spellings = {spelling for spelling, token in by_spelling.items() if token.content in allowed}
+        return [*self._normalizers, *added_token_stages(spelled, spellings)]
+
+    def _cut_table(self, name: str, front: list[Rewriter]) -> CutTable:
+        stages = [*front, *self.rewriters, self.splitter, self.model]
+        return self.store.get(name, CutTable, lambda: cut_table(stages))
+
+
+def _added_spellings(spec: Spec, normalizers: list[Rewriter]) -> dict[int, str]:
+    tokens = [token for token in spec.added_tokens if token.normalized]
+    spellings = normalized(normalizers, [token.content for token in tokens]) if tokens else []
+    if "" in spellings:
+        raise UnsupportedError(
+            f"The normalizer leaves nothing of the added token {tokens[spellings.index('')].content!r}. "
+            'Remove the token, or set its "normalized" to false.'
+        )
+    return {token.id: new for token, new in zip(tokens, spellings, strict=True) if new != token.content}

@@ -1,0 +1,263 @@
+"""Each decoder as a stage that passes text on as soon as nothing that follows can change it.
+
+A stage takes the new items and whether the text ends with them. Items are whole tokens until a step joins
+them; from there on they are fragments of one token, which is both the first and the last.
+"""
+
+from codecs import utf_8_decode
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
+
+from jittok.decoding.sentencepiece import ESCAPED_BYTES, Denormalizer, Piece
+from jittok.decoding.steps import CLEANUP, TokenStep, byte_of, decode_tokens, respell, run_step, unspelled
+from jittok.kernels.decoding.byte_table import IS_BYTE, STAYS_FIRST
+from jittok.spec.decoders import (
+    BpeDecoder,
+    ByteFallbackDecoder,
+    ByteLevelDecoder,
+    CtcDecoder,
+    Decoder,
+    FuseDecoder,
+    MetaspaceDecoder,
+    ReplaceDecoder,
+    SentencePieceDecoder,
+    StripDecoder,
+    WordPieceDecoder,
+)
+
+Stage = Callable[[list[Any], bool], list[str]]
+
+
+def piece_stages(decoder: SentencePieceDecoder) -> list[Stage]:
+    return (
+        [_Pieces(), _Denormalizing(Denormalizer(decoder.denormalizer))]
+        if decoder.denormalizer
+        else [_Pieces()]
+    )
+
+
+def token_stages(steps: Sequence[Decoder] | None) -> list[Stage]:
+    if steps is None:
+        return [_Spaced()]
+    stages: list[Stage] = []
+    for index, step in enumerate(steps):
+        rest = steps[index + 1 :]
+        match step:
+            case FuseDecoder():
+                return [*stages, *_fragment_stages(rest)]
+            case ByteLevelDecoder():
+                return [*stages, _Bytes(), *_fragment_stages(rest)]
+            case ByteFallbackDecoder():
+                stages.append(_ByteRuns())
+            case CtcDecoder():
+                stages.append(_Unrepeated(step))
+            case BpeDecoder():
+                stages.append(_Suffixes(step, may_divide=not rest or rest[0] == FuseDecoder()))
+            case _:
+                assert isinstance(step, TokenStep)
+                stages.append(_Respelling(step))
+    return stages
+
+
+def _fragment_stages(steps: Sequence[Decoder]) -> list[Stage]:
+    stages: list[Stage] = []
+    for index, step in enumerate(steps):
+        match step:
+            case FuseDecoder():
+                pass
+            case StripDecoder():
+                stages.append(_Stripping(step))
+            case ReplaceDecoder(str(old), new) if old:
+                stages.append(_Replacing(old, new))
+            case MetaspaceDecoder(old, scheme):
+                stages.append(_Replacing(old, " " if scheme == "never" else ""))
+            case BpeDecoder(old) if old:
+                stages.append(_Replacing(old, ""))
+            case WordPieceDecoder(_, cleanup):
+                stages += [_Replacing(old, new) for old, new in CLEANUP if cleanup]
+            case _:
+                return [*stages, _AtTheEnd(steps[index:])]
+    return stages
+
+
+class _Spaced:
+    _begun = False
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        if not tokens:
+            return tokens
+        space, self._begun = " " * self._begun, True
+        return [space, " ".join(tokens)]
+
+
+class _Respelling:
+    def __init__(self, step: TokenStep) -> None:
+        self._step, self._begun = step, False
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        if self._begun or not tokens:
+            return respell(self._step, tokens, first=False, last=False)
+        self._begun = True
+        return respell(self._step, tokens[:1], first=True, last=False) + self(tokens[1:], ends)
+
+
+class _Suffixes:
+    """A suffix is a space, except in the last token. With `may_divide`, no later step needs whole tokens."""
+
+    def __init__(self, step: BpeDecoder, may_divide: bool) -> None:
+        self._suffix, self._may_divide = step.suffix, may_divide
+        self._if_more: list[str] = []
+        self._if_last: list[str] = []
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        final = []
+        for token in tokens:
+            final += self._if_more
+            more, last = token.replace(self._suffix, " "), token.replace(self._suffix, "")
+            if more == last:
+                final.append(more)
+            elif self._may_divide:
+                shared = next((at for at, character in enumerate(last) if character != more[at]), len(last))
+                final.append(more[:shared])
+                more, last = more[shared:], last[shared:]
+            self._if_more, self._if_last = ([], []) if more == last else ([more], [last])
+        return final + self._if_last if ends else final
+
+
+class _Unrepeated:
+    def __init__(self, step: CtcDecoder) -> None:
+        self._step = step
+        self._previous: list[str] = []
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        new = [token for token, _ in groupby(self._previous + tokens)][len(self._previous) :]
+        self._previous = new[-1:] or self._previous
+        return run_step(self._step, new, repairs=True)
+
+
+class _Bytes:
+    _partial = b""
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        data = self._partial + b"".join(map(unspelled, tokens))
+        text, used = utf_8_decode(data, "replace", ends)
+        self._partial = data[used:]
+        return [text]
+
+
+class _ByteRuns:
+    """One broken byte turns its whole run into U+FFFD, so a run is final only once it ends or breaks."""
+
+    def __init__(self) -> None:
+        self._run, self._checked, self._broken = bytearray(), 0, False
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        final: list[str] = []
+        for token in tokens:
+            byte = byte_of(token)
+            if byte is not None:
+                final += self._add(byte)
+                continue
+            if self._run or self._broken:
+                final += self._close()
+            final.append(token)
+        return final + self._close() if ends else final
+
+    def _add(self, byte: int) -> list[str]:
+        self._run.append(byte)
+        if not self._broken:
+            try:
+                self._checked += utf_8_decode(self._run[self._checked :], "strict", False)[1]
+                return []
+            except UnicodeDecodeError:
+                self._broken = True
+        count, self._run, self._checked = len(self._run), bytearray(), 0
+        return ["\ufffd"] * count
+
+    def _close(self) -> list[str]:
+        run, is_whole = self._run, 0 < self._checked == len(self._run)
+        self._run, self._checked, self._broken = bytearray(), 0, False
+        return [run.decode()] if is_whole else ["\ufffd"] * len(run)
+
+
+class _Stripping:
+    def __init__(self, step: StripDecoder) -> None:
+        self._step, self._left_to_strip, self._held_count = step, step.start, 0
+
+    def __call__(self, fragments: list[str], ends: bool) -> list[str]:
+        if not (self._left_to_strip or self._step.stop):
+            return fragments
+        content, text = self._step.content, "".join(fragments)
+        stripped = min(self._left_to_strip, len(text) - len(text.lstrip(content)))
+        text = text[stripped:]
+        self._left_to_strip = 0 if text else self._left_to_strip - stripped
+        body = text.rstrip(content)
+        trailing = len(text) - len(body)
+        if body:
+            body = content * self._held_count + body
+        else:
+            trailing += self._held_count
+        self._held_count = min(trailing, self._step.stop)
+        return [body, content * (trailing - self._held_count)]
+
+
+class _Replacing:
+    def __init__(self, old: str, new: str) -> None:
+        self._old, self._new, self._held = old, new, ""
+
+    def __call__(self, fragments: list[str], ends: bool) -> list[str]:
+        *gaps, tail = (self._held + "".join(fragments)).split(self._old)
+        cut = len(tail) if ends else max(len(tail) - len(self._old) + 1, 0)
+        while not self._old.startswith(tail[cut:]):
+            cut += 1
+        self._held = tail[cut:]
+        return [self._new.join([*gaps, tail[:cut]])]
+
+
+class _AtTheEnd:
+    """Steps whose result for the start of a token can depend on its very end."""
+
+    def __init__(self, steps: Sequence[Decoder]) -> None:
+        self._steps = steps
+        self._fragments: list[str] = []
+
+    def __call__(self, fragments: list[str], ends: bool) -> list[str]:
+        self._fragments += fragments
+        if not ends:
+            return []
+        return [decode_tokens(self._steps, ["".join(self._fragments)], repairs=True).decode(errors="replace")]
+
+
+class _Pieces:
+    _begun, _partial = False, b""
+
+    def __call__(self, pieces: list[Piece], ends: bool) -> list[str]:
+        final = []
+        for middle, first, flags in pieces:
+            data = middle if self._begun else first
+            self._begun |= not flags & STAYS_FIRST
+            if flags & IS_BYTE:
+                final.append(self._characters(data, closes=False))
+                continue
+            if self._partial:
+                final.append(self._characters(b"", closes=True))
+            final.append(data.decode())
+        return [*final, self._characters(b"", closes=True)] if ends else final
+
+    def _characters(self, data: bytes, closes: bool) -> str:
+        data = self._partial + data
+        text, used = utf_8_decode(data, "surrogateescape", closes)
+        self._partial = data[used:]
+        return text.translate(ESCAPED_BYTES)
+
+
+class _Denormalizing:
+    def __init__(self, denormalizer: Denormalizer) -> None:
+        self._denormalizer, self._partial = denormalizer, b""
+
+    def __call__(self, fragments: list[str], ends: bool) -> list[str]:
+        data = self._partial + self._denormalizer.feed("".join(fragments).encode(), ends)
+        text, used = utf_8_decode(data, "replace", ends)
+        self._partial = data[used:]
+        return [text]

@@ -1,1 +1,0 @@
-"""A `Spec` compiled to the read-only arrays that kernels take."""

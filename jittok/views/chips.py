@@ -1,0 +1,60 @@
+"""Draw a token's text as a coloured chip, with its whitespace and invisible characters made visible."""
+
+import re
+from html import escape
+
+from jittok.views.rendering import Markup, html_text, terminal_text
+
+HUES = ("59,130,246", "245,158,11", "16,185,129", "236,72,153", "139,92,246", "6,182,212")
+"""Each is legible as a translucent fill under black text and under white."""
+
+# A chip in running text has no padding or border, which would break the joining of Arabic letters.
+STYLE = "".join(f".jittok .jt-{index}{{--jt:{hue}}}" for index, hue in enumerate(HUES))
+STYLE += """
+.jittok .jt-plain{--jt:128,128,128}
+.jittok .jt-token{background-color:rgba(var(--jt),.3);border-radius:4px;padding:2px 0;white-space:pre-wrap}
+.jittok .jt-token[title]:hover{background-color:rgba(var(--jt),.6)}
+.jittok .jt-token.jt-plain{background-color:#8882}
+.jittok .jt-chip{display:inline-block;padding:0 4px;margin:1px 2px 1px 0;overflow-wrap:anywhere;
+font:13px/1.6 ui-monospace,Menlo,Consolas,"DejaVu Sans Mono",monospace}
+.jittok .jt-space{background:radial-gradient(circle,#888 1.2px,#0000 1.8px) center no-repeat}
+.jittok .jt-sign{opacity:.6;font-size:.8em}
+.jittok .jt-summary{opacity:.7;font-size:12px;margin:0 0 4px}
+"""
+
+_SIGNS = {" ": "·", "\n": "↵", "\t": "→"}
+_MAYBE_UNSEEN = re.compile(r"[^\w!-~]")
+_LONGEST = 200
+
+
+def readable(data: bytes) -> str:
+    r"""A byte that is only part of a character becomes `\xNN`."""
+    return data.decode(errors="backslashreplace")
+
+
+def clipped(text: str, longest: int = _LONGEST) -> str:
+    return text if len(text) <= longest else text[:longest] + "…"
+
+
+def visible_text(text: str) -> str:
+    return terminal_text(text.translate(str.maketrans(_SIGNS)))
+
+
+def visible_html(text: str) -> str:
+    """A space stays one, under a dot, so that lines wrap and the text can be copied."""
+
+    def drawn(found: re.Match[str]) -> str:
+        if found[0] == " ":
+            return '<span class="jt-space"> </span>'
+        sign = visible_text(found[0])
+        return sign if sign == found[0] else f'<span class="jt-sign" dir="ltr">{sign}</span>'
+
+    return Markup(_MAYBE_UNSEEN.sub(drawn, escape(text)))
+
+
+def chip(text: str, hue: int | None = None, title: str = "") -> str:
+    """A token that stands alone. Without a hue it is grey."""
+    colour = "plain" if hue is None else hue % len(HUES)
+    hover = f' title="{html_text(title)}"' if title else ""
+    opening = f'<span class="jt-token jt-chip jt-{colour}" dir="auto"{hover}>'
+    return Markup(f"{opening}{visible_html(clipped(text))}</span>")

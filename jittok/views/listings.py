@@ -1,0 +1,152 @@
+"""`frequencies` and `search`: lists of tokens."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import regex
+
+from jittok.encoding.encoder import Allowed
+from jittok.encoding.inputs import locate_batch
+from jittok.engine import Engine
+from jittok.errors import InvalidTypeError
+from jittok.views import chips
+from jittok.views.rendering import (
+    Markup,
+    View,
+    checked_limit,
+    counted,
+    html_frame,
+    html_table,
+    html_text,
+    terminal_text,
+    text_table,
+)
+
+Query = str | bytes | re.Pattern[str] | re.Pattern[bytes]
+
+_BAR = '<div style="width:{:.1f}px;height:10px;border-radius:2px;background:rgba(59,130,246,.7)"></div>'
+_BAR_PIXELS, _BAR_COLUMNS = 160, 20
+
+
+class Entry(NamedTuple):
+    id: int
+    token: str
+    """As `id_to_token` spells it."""
+    bytes: bytes
+
+
+class _Listing(View):
+    """Iterating gives an `Entry` for each of `ids`. The first `limit` are drawn."""
+
+    ids: list[int]
+    _summary: str
+
+    def __init__(self, engine: Engine, limit: int | None) -> None:
+        self._engine, self._limit = engine, checked_limit(limit)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (
+            Entry(each, self._engine.lexicon.id_to_token(each), self._engine.decoder.token_bytes(each))
+            for each in self.ids
+        )
+
+    def to_pandas(self) -> Any:
+        """A row for each token, indexed by id."""
+        import pandas as pd
+
+        return pd.DataFrame(list(self), columns=Entry._fields).set_index("id")
+
+    def html(self) -> str:
+        table = html_table(*self._table(in_html=True)) if self.ids else ""
+        note = f'<div class="jt-note">{self._note()}</div>' if self._note() else ""
+        return html_frame(
+            f'<div class="jt-summary">{html_text(self._summary)}</div>{table}{note}', chips.STYLE
+        )
+
+    def text(self) -> str:
+        table = text_table(*self._table(in_html=False)) if self.ids else ""
+        return "\n".join(filter(None, [terminal_text(self._summary), table, self._note()]))
+
+    def _note(self) -> str:
+        rest = len(self) - self._limit
+        return f"Cut short: {counted(rest, 'token')} more. Raise the limit to see them." * (rest > 0)
+
+    def _table(self, in_html: bool) -> tuple[list[str], list[list[str]]]:
+        rows = []
+        for _, entry in zip(range(self._limit), self, strict=False):
+            text = chips.readable(entry.bytes)
+            drawn = chips.chip(text, 0) if in_html else chips.visible_text(chips.clipped(text))
+            rows.append([str(entry.id), drawn, chips.clipped(entry.token)])
+        return ["id", "text", "token"], rows
+
+
+class Frequencies(_Listing):
+    """`counts` is indexed by id, and `ids` has those that occur, commonest first."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        texts: Iterable[str | bytes],
+        templated: bool,
+        allowed: Allowed,
+        threads: int | None,
+        limit: int | None,
+    ) -> None:
+        super().__init__(engine, limit)
+        plan, options = engine.encoder.plan, engine.encoder.options(False, allowed)
+        template = np.concatenate([plan.prefix, plan.suffix])
+        self.counts = np.zeros(engine.lexicon.size, np.int64)
+        for some in locate_batch(texts):
+            np.add.at(self.counts, engine.encoder.encode([some], options, threads).ids.used(), 1)
+            if templated:
+                rows = len(some.parts) - (0 if some.nulls is None else len(some.nulls))
+                np.add.at(self.counts, template, rows)
+        self.total = int(self.counts.sum())
+        self.ids = np.argsort(-self.counts, kind="stable")[: np.count_nonzero(self.counts)].tolist()
+        used = f"{len(self):,} of {counted(engine.lexicon.size, 'id')} used"
+        self._summary = f"{engine.name}: {counted(self.total, 'token')}, {used}"
+
+    def to_pandas(self) -> Any:
+        return super().to_pandas().assign(count=self.counts[self.ids])
+
+    def _table(self, in_html: bool) -> tuple[list[str], list[list[str]]]:
+        header, rows = super()._table(in_html)
+        counts = self.counts[self.ids[: len(rows)]].tolist()
+        for row, count in zip(rows, counts, strict=True):
+            size = count / counts[0]
+            bar = Markup(_BAR.format(size * _BAR_PIXELS)) if in_html else "▇" * round(size * _BAR_COLUMNS)
+            row += [f"{count:,}", f"{count / self.total:.2%}", bar]
+        return [*header, "count", "share", ""], rows
+
+
+class Found(_Listing):
+    """`ids` has the tokens that match, shortest first."""
+
+    def __init__(self, engine: Engine, query: Query, limit: int | None) -> None:
+        super().__init__(engine, limit)
+        if isinstance(query, str):
+            pattern: re.Pattern[Any] = re.compile(re.escape(query))
+        elif isinstance(query, bytes):
+            pattern = re.compile(re.escape(query))
+        elif isinstance(query, re.Pattern | regex.Pattern):
+            pattern = query
+        else:
+            raise InvalidTypeError(
+                f"query must be str, bytes or a compiled pattern, not {type(query).__name__}. "
+                "For the token of an id, call id_to_token."
+            )
+        tokens, in_bytes = engine.decoder.bytes_by_id, isinstance(pattern.pattern, bytes)
+        ids = [
+            token_id
+            for token_id, data in tokens.items()
+            if pattern.search(data if in_bytes else data.decode(errors="surrogateescape"))
+        ]
+        if not ids and not in_bytes:
+            ids = [token_id for token_id in tokens if pattern.search(engine.lexicon.id_to_token(token_id))]
+        self.ids = sorted(ids, key=lambda token_id: len(tokens[token_id]))
+        self._summary = f"{engine.name}: {counted(len(ids), 'token')} with {query!r:.80}"

@@ -1,0 +1,187 @@
+"""`show`: a text with each token coloured where it stands."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import regex
+
+from jittok.encoding.encoder import Allowed
+from jittok.encoding.inputs import locate_text, well_formed
+from jittok.engine import Engine
+from jittok.spans.span_job import SpanJob
+from jittok.views import chips
+from jittok.views.derivations import unknown_token_id
+from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text, terminal_text
+
+LIMIT = 2000
+_CHARACTERS_PER_TOKEN = 50
+"""One unknown token can stand for a whole text, so what is drawn is limited in characters too."""
+_MOST_DASHES = 24
+_SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+_TERMINAL_FILLS = (153, 223, 158, 218, 183, 195)
+_STYLE = """
+.jittok .jt-line{font-size:16px;line-height:1.9;white-space:pre-wrap;word-spacing:.2em;text-align:start;
+overflow-wrap:anywhere}
+.jittok .jt-shared{background-image:linear-gradient(90deg,#0000 15%,rgb(var(--jt)) 0 85%,#0000 0);
+background-size:calc(100%/var(--jt-count)) 3px;background-position:0 100%;background-repeat:repeat-x}
+.jittok .jt-unknown{outline:1.5px dashed #ef4444;outline-offset:-1px}
+.jittok .jt-line .jt-chip{margin:0 3px;font-size:12px;word-spacing:0}
+"""
+
+
+class Token(NamedTuple):
+    id: int
+    token: str
+    """As `id_to_token` spells it."""
+    bytes: bytes
+    start: int
+    end: int
+
+
+class _Run(NamedTuple):
+    """Whole characters with the tokens that cover them. Either may be empty."""
+
+    text: str
+    tokens: list[Token]
+
+
+class Shown(View):
+    """`ids` and `tokens` cover all of `source`. The first `limit` tokens are drawn."""
+
+    def __init__(
+        self, engine: Engine, text: str | bytes, templated: bool, allowed: Allowed, limit: int | None
+    ) -> None:
+        limit = checked_limit(limit)
+        job = SpanJob(engine.encoder, engine.encoder.options(templated, allowed), "char")
+        batch = engine.encoder.batch(job, [locate_text(text)], None)
+        assert batch.spans is not None
+        self.source = text if isinstance(text, str) else bytes(text).decode()
+        self._engine, self._ids, self._spans, self._limit = engine, batch.ids, batch.spans, limit
+        plan = engine.encoder.plan
+        self._unk_id = unknown_token_id(plan.spec.model)
+        before, after = (len(plan.prefix), len(plan.suffix)) if templated else (0, 0)
+        self._from_text = range(before, len(self) - after)
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    @cached_property
+    def ids(self) -> list[int]:
+        return list(self._ids.tolist())
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        """Each with its span in `source`, in characters."""
+        return self._tokens(len(self))
+
+    def html(self) -> str:
+        lines, hue = [""], 0
+        for text, tokens in self._runs:
+            title = "&#10;".join(html_text(_described(token)) for token in tokens[:_MOST_DASHES])
+            if not text:
+                lines[-1] += chips.chip(tokens[0].token, None, _described(tokens[0]))
+                continue
+            opening = "<span>"
+            if tokens:
+                shared = f' jt-shared" style="--jt-count:{min(len(tokens), _MOST_DASHES)}' * (len(tokens) > 1)
+                unknown = " jt-unknown" * self._has_unknown(tokens)
+                opening = (
+                    f'<span class="jt-token jt-{hue % len(chips.HUES)}{unknown}{shared}" title="{title}">'
+                )
+                hue += 1
+            for line in _lines(text):
+                lines[-1] += f"{opening}{chips.visible_html(line)}</span>"
+                lines += [""] * line.endswith("\n")
+        body = "".join(f'<div class="jt-line" dir="auto">{line}</div>' for line in lines if line)
+        note = f'<div class="jt-note">{self._note()}</div>' if self._note() else ""
+        summary = f'<div class="jt-summary">{html_text(self._summary())}</div>'
+        return html_frame(summary + body + note, chips.STYLE + _STYLE)
+
+    def text(self, *, color: bool = False) -> str:
+        """Tokens are parted by bars, or with `color` by a terminal's background colours."""
+        drawn = []
+        for index, (text, tokens) in enumerate(self._runs):
+            lines = [chips.visible_text(line) for line in _lines(text or tokens[0].token)] or [""]
+            lines[-1] += str(len(tokens)).translate(_SUPERSCRIPTS) * (len(tokens) > 1)
+            lines[-1] += "⁇" * self._has_unknown(tokens)
+            if color and tokens:
+                fill = _TERMINAL_FILLS[index % len(_TERMINAL_FILLS)]
+                lines = [f"\x1b[38;5;16;48;5;{fill}m{line}\x1b[0m" for line in lines]
+            elif not tokens:
+                lines = [line.replace("·", " ") if text.isspace() else line for line in lines]
+            drawn.append("\n".join(lines) + ("\n" if text.endswith("\n") else "" if color else "│"))
+        body = "".join(drawn).removesuffix("│").removesuffix("\n").replace("│ │", "│ ")
+        return "\n".join(filter(None, [terminal_text(self._summary()), body, self._note()]))
+
+    def _has_unknown(self, tokens: list[Token]) -> bool:
+        return any(token.id == self._unk_id and token.start < token.end for token in tokens)
+
+    def _summary(self) -> str:
+        counts = f"{counted(len(self), 'token')}, {counted(len(self.source), 'character')}"
+        return f"{self._engine.name}: {counts}"
+
+    def _note(self) -> str:
+        tokens = len(self) - sum(len(run.tokens) for run in self._runs)
+        if not tokens and self._drawn_end == len(self.source):
+            return ""
+        rest = f"{counted(len(self.source) - self._drawn_end, 'character')} and {counted(tokens, 'token')}"
+        return f"Cut short: {rest} more. Raise the limit to see them."
+
+    def _tokens(self, count: int) -> list[Token]:
+        engine, rows = (
+            self._engine,
+            zip(self._ids[:count].tolist(), self._spans[:count].tolist(), strict=True),
+        )
+        return [
+            Token(each, engine.lexicon.id_to_token(each), engine.decoder.token_bytes(each), *span)
+            for each, span in rows
+        ]
+
+    @cached_property
+    def _drawn_end(self) -> int:
+        end = len(self.source)
+        if self._limit < self._from_text.stop:
+            end = int(self._spans[: self._limit, 1].max(initial=0))
+        return min(end, _CHARACTERS_PER_TOKEN * self._limit)
+
+    @cached_property
+    def _runs(self) -> list[_Run]:
+        """A run never ends within a grapheme cluster, which a browser could not draw in two colours."""
+        text = self.source[: self._drawn_end]
+        clusters = [found.span() for found in regex.finditer(r"\X", text) for _ in found[0]]
+        runs: list[_Run] = []
+        done = 0
+        for index, token in enumerate(self._tokens(self._limit)):
+            start, end = self._untrimmed_start(token, done), min(token.end, len(text))
+            if index >= self._from_text.stop:
+                start = end = len(self.source)
+            if start >= len(text) and len(text) < len(self.source):
+                break
+            if start < end:
+                start, end = clusters[start][0], clusters[end - 1][1]
+            if start > done:
+                runs.append(_Run(text[done:start], []))
+                done = start
+            if start < min(end, done) and runs[-1].text:
+                runs[-1].tokens.append(token)
+                runs[-1] = _Run(runs[-1].text + text[done:end], runs[-1].tokens)
+            else:
+                runs.append(_Run(text[done:end], [token]))
+            done = max(done, end)
+        runs += [_Run(text[done:], [])] * (done < len(text))
+        return [run._replace(text=well_formed(run.text)) for run in runs]
+
+    def _untrimmed_start(self, token: Token, done: int) -> int:
+        """RoBERTa's spans leave out a token's leading spaces, which are part of it all the same."""
+        if not self._engine.spec.template.trims or token.start <= done:
+            return token.start
+        return max(done, token.start - len(token.bytes) + len(token.bytes.lstrip()))
+
+
+def _described(token: Token) -> str:
+    return f"id {token.id}   {chips.clipped(token.token)}   bytes {chips.clipped(token.bytes.hex(' '))}"
+
+
+def _lines(text: str) -> Iterator[str]:
+    return (found[0] for found in regex.finditer(r"[^\n]*\n|[^\n]+", text))

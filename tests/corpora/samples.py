@@ -1,0 +1,93 @@
+"""Write documents in each format with other people's writers, and read them back in each of jittok's ways."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import pickle
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from jittok.corpora.encoding import documents, encode_unit
+from jittok.corpora.files import list_files
+from jittok.corpora.reading import Reading
+from jittok.corpora.units import plan_units
+from tests.support.vocabularies import reference, tokenizer
+
+SEPARATOR = "<|endoftext|>"
+TEXTS = [
+    "Hello world",
+    "",
+    'She said, "two\r\nlines"\tand left.\n',
+    "\ufeffnaïve 日本語 😀\u2028\x85",
+    "A longer one, which goes on. 語😀\n" * 40,
+    " <|end \\n ",
+    "last",
+]
+SUFFIXES = ["txt", "jsonl", "csv", "tsv", "parquet", "arrow", "feather"]
+COMPRESSORS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+
+
+def spelled(texts, suffix):
+    if suffix == "txt":
+        return "".join(text + SEPARATOR for text in texts).encode()
+    if suffix == "jsonl":
+        rows = ({"meta": {"text": row}, "text": text} for row, text in enumerate(texts))
+        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+    if suffix in ("csv", "tsv"):
+        written = io.StringIO(newline="")
+        csv.writer(written, "excel" if suffix == "csv" else "excel-tab").writerows(
+            [("id", "text"), *enumerate(texts)]
+        )
+        return written.getvalue().encode()
+    table, sink = pa.table({"id": range(len(texts)), "text": texts}), io.BytesIO()
+    if suffix == "parquet":
+        pq.write_table(table, sink, row_group_size=3)
+    else:
+        with (pa.ipc.new_stream if suffix == "arrow" else pa.ipc.new_file)(sink, table.schema) as writer:
+            writer.write_table(table, 3)
+    return sink.getvalue()
+
+
+def written(folder, name, data):
+    path = folder / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    return path
+
+
+def texts_of(paths, **options):
+    return list(documents(list_files(paths), Reading(**options)))
+
+
+def expected_ids(texts, name="embedded"):
+    return [reference(name).encode(text) for text in texts]
+
+
+def by_units(paths, unit_bytes=None, *, name="embedded", threads=1, **options):
+    """The ids of each document, and the bad records."""
+    reading, files = Reading(**options), list_files(paths)
+    units = pickle.loads(pickle.dumps(plan_units(files, reading, unit_bytes)))
+    assert sum(unit.size for unit in units) == sum(file.size for file in files)
+    rows, skipped = [], []
+    for unit in units:
+        pending, bytes_read = [], 0
+        for encoded in encode_unit(tokenizer(name), unit, reading, add_special_tokens=True, threads=threads):
+            *ended, rest = np.split(encoded.ids, encoded.ends)
+            for ids in ended:
+                rows.append(pending + ids.tolist())
+                pending = []
+            pending += rest.tolist()
+            skipped += encoded.skipped
+            bytes_read += encoded.bytes_read
+        assert (pending, bytes_read) == ([], unit.size)
+    return rows, skipped
