@@ -1,10 +1,77 @@
-"""Where jittok keeps its caches, and how it writes a file so that it appears whole or not at all."""
+"""The caches on disk, and how a file is written so that it appears whole or not at all."""
 
+import hashlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+_CHECKSUM_BYTES = 4
+
+
+class DiskCache(NamedTuple):
+    """A folder of entries, any of which can be deleted at any time.
+
+    An entry's name holds a digest of all that went into it, so it cannot be stale, and it ends with a
+    checksum of its name and its content. One that cannot be read is a miss. If the folder cannot be
+    written, every process builds in memory.
+    """
+
+    folder: str
+    most_entries: int
+    """Beyond this many, the entry that was used longest ago goes first."""
+
+    def read(self, name: str) -> memoryview | None:
+        path = cache_folder(self.folder) / name
+        try:
+            stored = np.fromfile(path, np.uint8).data  # NumPy asks for huge pages, which large tables want.
+        except OSError:
+            return None
+        content = stored[:-_CHECKSUM_BYTES]
+        if stored[-_CHECKSUM_BYTES:] != _checksum(name, [content]):
+            return None
+        with suppress(OSError):
+            os.utime(path)
+        return content
+
+    def write(self, name: str, *contents: bytes | memoryview) -> None:
+        folder = cache_folder(self.folder)
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with replacing(folder / name) as file:
+                file.writelines([*contents, _checksum(name, contents)])
+            paths = list(folder.iterdir())
+            if len(paths) > self.most_entries:
+                for old in sorted(paths, key=lambda path: path.stat().st_mtime_ns)[: -self.most_entries]:
+                    old.unlink()
+
+
+def _checksum(name: str, contents: Iterable[bytes | memoryview]) -> bytes:
+    checksum = zlib.crc32(name.encode())
+    for content in contents:
+        checksum = zlib.crc32(content, checksum)
+    return checksum.to_bytes(_CHECKSUM_BYTES)
+
+
+def digest(inputs: Iterable[bytes]) -> bytes:
+    hasher = hashlib.sha256()
+    for each in inputs:
+        hasher.update(b"%d:" % len(each))
+        hasher.update(each)
+    return hasher.digest()
+
+
+@cache
+def package_digest(*names: str) -> bytes:
+    """A digest of these files of the package, and of the code and data in these folders."""
+    roots = [Path(__file__).parent / name for name in names]
+    found = (path for root in roots for path in [root, *sorted(root.rglob("[!.]*"))])
+    return digest(path.read_bytes() for path in found if path.parent.name != "__pycache__" and path.is_file())
 
 
 def cache_folder(part: str) -> Path:

@@ -1,14 +1,8 @@
-"""Compiled tables on disk, so that a later process reads them and builds nothing.
+"""Compiled tables on disk, so that a later process reads them and builds nothing."""
 
-These files belong to one version of jittok, and can be deleted at any time. One that cannot be read is
-built again, and the archive's checksums catch one that is damaged.
-"""
-
-import hashlib
+import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,11 +11,15 @@ from jittok.formats.native import fingerprint
 from jittok.kernels.jit.frames import DTYPES, fields, is_record
 from jittok.spec.tokenizer import Spec
 from jittok.stages.arrays import Record, frozen
-from jittok.storage import cache_folder, replacing
+from jittok.storage import DiskCache, digest, package_digest
 
 _FEWEST_TOKENS = 20_000
 """A smaller vocabulary compiles in a few milliseconds, and experiments make them by the thousand."""
-_MOST_FILES = 128
+_CACHE = DiskCache("tables", most_entries=128)
+_BUILDERS = ("decoding", "kernels", "patterns", "spec", "stages", "unicode")
+"""Every folder whose code builds a stored table."""
+_ALIGNMENT = 64
+_SIZE_BYTES = 4
 
 
 class TableStore:
@@ -34,24 +32,35 @@ class TableStore:
         """A NamedTuple of read-only arrays and integers: the stored one, or else what `build` returns."""
         if len(self._spec.vocabulary.ids) < _FEWEST_TOKENS:
             return frozen(build())
-        path = cache_folder("tables") / f"{self._key}-{name}.npz"
-        # A damaged archive raises whatever zipfile, struct or NumPy's header parser happens to meet first.
-        with suppress(Exception), path.open("rb") as file, np.load(file) as archive:
-            return frozen(_assemble(kind, (archive[entry] for entry in archive.files)))
+        entry = f"{self._key}-{name}"
+        if stored := _CACHE.read(entry):
+            return frozen(_assemble(kind, _unpacked(stored)))
         record = frozen(build())
-        with suppress(OSError):
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with replacing(path) as draft:
-                np.savez(draft, *_leaves(record))
-            for old in sorted(path.parent.glob("*.npz"), key=lambda file: file.stat().st_mtime)[
-                :-_MOST_FILES
-            ]:
-                old.unlink()
+        _CACHE.write(entry, *_packed([np.asarray(leaf) for leaf in _leaves(record)]))
         return record
 
     @cached_property
     def _key(self) -> str:
-        return hashlib.sha256(_package_digest() + fingerprint(self._spec).encode()).hexdigest()[:32]
+        return digest([package_digest(*_BUILDERS), fingerprint(self._spec).encode()]).hex()[:32]
+
+
+def _packed(arrays: list[Any]) -> Iterator[bytes | memoryview]:
+    """The types and shapes, then each array at an aligned place, so that it is used where it is read."""
+    header = json.dumps([(array.dtype.str, array.shape) for array in arrays]).encode()
+    yield len(header).to_bytes(_SIZE_BYTES) + header
+    end = _SIZE_BYTES + len(header)
+    for array in arrays:
+        yield from (bytes(-end % _ALIGNMENT), array.ravel().data)
+        end = array.nbytes
+
+
+def _unpacked(stored: memoryview) -> Iterator[Any]:
+    end = _SIZE_BYTES + int.from_bytes(stored[:_SIZE_BYTES])
+    for dtype, shape in json.loads(bytes(stored[_SIZE_BYTES:end])):
+        start = end + -end % _ALIGNMENT
+        array = np.ndarray(shape, dtype, stored, start)
+        end = start + array.nbytes
+        yield array
 
 
 def _leaves(record: tuple[Any, ...]) -> Iterator[Any]:
@@ -63,12 +72,3 @@ def _assemble(kind: Any, leaves: Iterator[Any]) -> Any:
     if is_record(kind):
         return kind(*(_assemble(field, leaves) for field in fields(kind).values()))
     return next(leaves) if kind in DTYPES else next(leaves).item()
-
-
-@cache
-def _package_digest() -> bytes:
-    package = Path(__file__).parents[1]
-    folders = ("kernels", "patterns", "decoding", "editing", "spans", "spec", "stages", "unicode")
-    found = (path for folder in folders for path in (package / folder).rglob("[!.]*"))
-    paths = sorted(path for path in found if path.parent.name != "__pycache__" and path.is_file())
-    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()

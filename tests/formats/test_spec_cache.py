@@ -34,7 +34,7 @@ def test_second_read_parses_nothing_and_knows_its_fingerprint(tmp_path, entries)
         spec = sources.read(path).spec
     with mock.patch.object(native, "_digest", side_effect=AssertionError):
         assert native.fingerprint(spec) == first
-    assert native.dumps(spec) == entries()[0].read_bytes()
+    assert native.dumps(spec) in entries()[0].read_bytes()
 
 
 def test_every_input_is_in_the_key(tmp_path, entries, monkeypatch):
@@ -42,7 +42,7 @@ def test_every_input_is_in_the_key(tmp_path, entries, monkeypatch):
     assert sources.read(vocabulary).spec.pad_id is None
     write_json(tmp_path, {"pad_token": "!"}, "special_tokens_map.json")
     assert sources.read(vocabulary).spec.pad_id == 0
-    monkeypatch.setattr(spec_cache, "_code_digest", lambda: b"another version")
+    monkeypatch.setattr(spec_cache, "package_digest", lambda *names: b"another version")
     sources.read(vocabulary)
     assert len(entries()) == 3
     merges.write_bytes(merges.read_bytes().replace(b"l l", b"l x"))
@@ -72,7 +72,7 @@ def test_unwritable_folder(tmp_path, entries):
 
 
 def test_entries_are_bounded(tmp_path, entries, monkeypatch):
-    monkeypatch.setattr(spec_cache, "MOST_FILES", 2)
+    monkeypatch.setattr(spec_cache, "CACHE", spec_cache.CACHE._replace(most_entries=2))
     for number in range(4):
         sources.read(write_json(tmp_path, document() | {"padding": number}))
     assert len(entries()) == 2

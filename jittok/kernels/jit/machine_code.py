@@ -1,8 +1,7 @@
 """The kernel cache: one file of object code for each kernel and key, and loading it into this process.
 
 Numba's own cache misses a change in another file, writes its index without a lock, and needs all of Numba
-imported to load anything. Here a file is replaced atomically and carries its checksum, there is no index,
-a file that cannot be read is a miss, and a folder that cannot be written means compiling in memory.
+imported to load anything.
 """
 
 import ctypes
@@ -12,19 +11,18 @@ import re
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jittok.storage import cache_folder, replacing
+from jittok.storage import DiskCache, package_digest
 
 EXTERNAL_NAMES = ["PyLong_AsVoidPtr"]
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
 
 _KERNEL_IMPORT = re.compile(rb"^from jittok\.kernels\.(?!jit\b)([\w.]+) import", re.MULTILINE)
-_CHECKSUM_BYTES = 32
+_CACHE = DiskCache("kernels", most_entries=4096)
 
 _addresses: dict[Callable[..., int], int] = {}
 _lock = threading.RLock()
@@ -44,7 +42,7 @@ def source_digest(module_name: str) -> bytes:
     """A digest of a module's source, and of the kernel modules that it imports."""
     source = Path(str(sys.modules[module_name].__file__)).read_bytes()
     imported = (source_digest(f"jittok.kernels.{name.decode()}") for name in _KERNEL_IMPORT.findall(source))
-    return hashlib.sha256(b"".join([source, *imported, _compiler_digest()])).digest()
+    return hashlib.sha256(b"".join([source, *imported, package_digest("kernels/jit")])).digest()
 
 
 def target_machine() -> Any:
@@ -72,33 +70,21 @@ def _load(function: Callable[..., int]) -> int:
 
 def _object_code(function: Callable[..., int], symbol: str) -> bytes:
     key = hashlib.sha256(source_digest(function.__module__) + _environment()).digest()
-    path = cache_folder("kernels") / f"{function.__name__}-{key.hex()[:24]}.o"
-    with suppress(OSError):
-        stored = path.read_bytes()
-        code = stored[_CHECKSUM_BYTES:]
-        if stored[:_CHECKSUM_BYTES] == hashlib.sha256(key + code).digest():
-            return code
+    name = f"{function.__name__}-{key.hex()[:24]}.o"
+    if stored := _CACHE.read(name):
+        return bytes(stored)
 
     _announce_compilation()
     from jittok.kernels.jit import compiler
 
     code = compiler.object_code(function, symbol)
-    with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(hashlib.sha256(key + code).digest() + code)
+    _CACHE.write(name, code)
     return code
 
 
 @cache
 def _announce_compilation() -> None:
     print("jittok: compiling kernels for this machine; later runs reuse them", file=sys.stderr)
-
-
-@cache
-def _compiler_digest() -> bytes:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
 @cache
