@@ -15,7 +15,7 @@ from jittok.formats.files import label
 from jittok.spec.tokenizer import Spec
 from jittok.storage import replacing
 
-_WRITERS = {".jittok": "native", ".json": "tokenizer_json.writer", ".tiktoken": "rank_writer"}
+_WRITERS = {".jittok": "native", ".json": "tokenizer_json.writer", ".tiktoken": "tiktoken.rank_writer"}
 """The module whose `dumps` writes each suffix. Most programs never save, so none is imported before."""
 
 

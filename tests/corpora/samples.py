@@ -81,7 +81,9 @@ def by_units(paths, unit_bytes=None, *, name="embedded", threads=1, **options):
     rows, skipped = [], []
     for unit in units:
         pending, bytes_read = [], 0
-        for encoded in encode_unit(tokenizer(name), unit, reading, add_special_tokens=True, threads=threads):
+        for encoded in encode_unit(
+            tokenizer(name)._encoder, unit, reading, add_special_tokens=True, threads=threads
+        ):
             *ended, rest = np.split(encoded.ids, encoded.ends)
             for ids in ended:
                 rows.append(pending + ids.tolist())

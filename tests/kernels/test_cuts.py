@@ -24,7 +24,7 @@ def table(gpt2):
 
 
 def is_safe(table, left, right):
-    return bool(table.precedes[min(ord(left), 0xFFFF)] & table.located[min(ord(right), 0xFFFF)])
+    return bool(table.precedes[min(ord(left), 0xFFFF)] & table.groups[min(ord(right), 0xFFFF)])
 
 
 def word_starts(table, data):

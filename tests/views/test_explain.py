@@ -8,6 +8,7 @@ import pytest
 
 import jittok
 from jittok.views.explaining import LONGEST_TEXT
+from jittok.views.tracing import Tracer
 from tests.support import trained
 from tests.support.references import SentencePieceReference, TokenizersReference, read_ranks
 from tests.support.texts import EVERY_ITEM, random_text, random_texts
@@ -29,7 +30,7 @@ def assert_explained(tok, expected, texts):
             assert explanation.ids == expected.encode(text), ascii(text)
             assert [piece.text for piece in explanation.pieces] == tok.split(text), ascii(text)
         for piece in explanation.pieces:
-            assert tok._tracer.derive(piece.text).ids == piece.ids, ascii(piece.text)
+            assert tok._encoder.derived(Tracer).derive(piece.text).ids == piece.ids, ascii(piece.text)
     assert all(
         f"{len(explanation.ids):,} token" in drawn for drawn in (explanation.html(), explanation.text())
     )
