@@ -52,7 +52,7 @@ def bench_stream_split(race, tmp_path, name, corpus):
     """Reading and splitting alone. A word is a piece of the split pattern."""
     from jittok.encoding.inputs import locate_batch
     from jittok.encoding.pieces import count_pieces
-    from jittok.streams.encoding import sections
+    from jittok.streams.encoding import stream_parts
     from jittok.streams.reading import utf8_blocks
 
     data, path = one_text(corpus, tmp_path)
@@ -61,8 +61,8 @@ def bench_stream_split(race, tmp_path, name, corpus):
 
     def split(encoder, path):
         with path.open("rb") as file:
-            found = sections(utf8_blocks(file), encoder.plan.text_cuts(encoder.front(())))
-            return count_pieces(encoder, (section.located() for section in found))
+            found = stream_parts(utf8_blocks(file), encoder.plan.text_cuts(encoder.front(())))
+            return count_pieces(encoder, (part.located() for part in found))
 
     work = Work(lambda: [path], lambda found: found == count, len(data), count, "words")
     race.run({"jittok": Contender(lambda: encoder, split)}, work)

@@ -19,7 +19,7 @@ def main() -> None:
     strings = {document: document.decode() for document in set(documents)}
     texts = [strings[document] for document in documents]
     load_options = {"pattern": pattern} if pattern else {}
-    # Another tokenizer loads the kernels, so that this one's workspaces and piece cache are counted.
+    # Another tokenizer loads the kernels, so that this one's workspaces and word cache are counted.
     rehearsal = jittok.load(path, **load_options)
     getattr(rehearsal, f"{job}_batch")(["Hello, wörld!"], threads=threads)
     call = getattr(jittok.load(path, **load_options), f"{job}_batch")

@@ -48,10 +48,12 @@ class TokenBatch:
 
     @property
     def ids(self) -> NDArray[np.uint32]:
+        """The ids of all rows, end to end."""
         return self._ids
 
     @property
     def offsets(self) -> NDArray[np.int64]:
+        """Where each row starts in `ids`, and then where the last ends."""
         return self._offsets
 
     @property
@@ -70,6 +72,7 @@ class TokenBatch:
         return np.diff(self._offsets)
 
     def __len__(self) -> int:
+        """The number of rows."""
         return len(self._offsets) - 1
 
     @overload
@@ -93,6 +96,7 @@ class TokenBatch:
         return self._ids[self._offsets[row] : self._offsets[row + 1]]
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
+        """Each row in turn, as a view."""
         return (self._ids[start:end] for start, end in pairwise(self._offsets.tolist()))
 
     def __eq__(self, other: object) -> bool:
@@ -113,6 +117,11 @@ class TokenBatch:
         return f"<TokenBatch of {sizes}{spans}: {_listed(rows, len(self))}>"
 
     def tolist(self) -> list[list[int]]:
+        """A list of ids for each row.
+
+        >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
+        [[15496, 995], [0]]
+        """
         return [row.tolist() for row in self]
 
     def to_arrow(self) -> Any:

@@ -170,7 +170,7 @@ class Tokenizer:
         allowed_special: Allowed = (),
         threads: int | None = None,
     ) -> Iterator[NDArray[np.uint32]]:
-        """Encode one text from a file, or from pieces cut anywhere. The arrays, joined, equal `encode`.
+        """Encode one text from a file, or from strings cut anywhere. The arrays, joined, equal `encode`.
 
         >>> np.concatenate(list(jittok.load().encode_stream(["Hel", "lo wor", "ld"]))).tolist()
         [15496, 995]
@@ -643,7 +643,7 @@ class Tokenizer:
 
 def engine_of(tok: Tokenizer) -> Engine:
     """What a tokenizer is made of, for the functions and commands that are handed one. It is not public."""
-    return tok._engine
+    return tok._engine  # noqa: SLF001
 
 
 def _unpickle(packed: str | bytes) -> Tokenizer:

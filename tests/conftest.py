@@ -12,5 +12,5 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 @pytest.fixture(scope="session")
 def gpt2():
-    """The embedded vocabulary, shared by all tests: assume nothing about its piece cache."""
+    """The embedded vocabulary, shared by all tests: assume nothing about its word cache."""
     return jittok.load()

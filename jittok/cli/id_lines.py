@@ -14,7 +14,7 @@ _LONGEST_ID = 10
 
 
 def id_runs(file: IO[bytes], name: str) -> Iterator[tuple[int, list[int], bool]]:
-    """Each run is its line's number, some ids, and whether the line ends with them."""
+    """Each item is its line's number, some ids, and whether the line ends with them."""
     line, held, line_is_open = 1, b"", False
     block = file.read(BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
     if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

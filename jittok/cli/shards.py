@@ -106,7 +106,7 @@ def unshard(
 
     --tokenizer names the one that wrote FOLDER.
     """
-    from jittok.shards.documents import decoded_batches, open_documents
+    from jittok.shards.retokenizing import decoded_batches, open_documents
 
     tok = options.load(given)
     shards = open_documents(tok, folder, split)

@@ -130,10 +130,10 @@ def decode(
 
 def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
     """The documents' ids, some at a time. Each record that is left out gets a notice."""
-    from jittok.corpora.encoding import Encoded, encode_unit
+    from jittok.corpora.bundles import Bundle, FileRange
+    from jittok.corpora.encoding import Encoded, encode_bundle
     from jittok.corpora.files import list_files
     from jittok.corpora.reading import Reading
-    from jittok.corpora.units import Portion, Unit
 
     paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
     options.check_field(paths, given)
@@ -148,9 +148,9 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
         ids = tok.encode_to_numpy(os.fsencode(text), **keywords)
         yield Encoded(ids, np.array([len(ids)]), [], 0)
         return
-    unit = Unit(tuple(Portion(file, file.size) for file in files))
-    with progress(unit.size or None, "Encoding", enabled=given["progress"]) as advance:
-        for encoded in encode_unit(engine_of(tok).encoder, unit, reading, **keywords):
+    bundle = Bundle(tuple(FileRange(file, file.size) for file in files))
+    with progress(bundle.size or None, "Encoding", enabled=given["progress"]) as advance:
+        for encoded in encode_bundle(engine_of(tok).encoder, bundle, reading, **keywords):
             for record in encoded.skipped:
                 notice(f"skipped {record}")
             advance(encoded.bytes_read)

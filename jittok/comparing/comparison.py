@@ -27,10 +27,13 @@ _COLUMNS = {
 
 @dataclass(frozen=True, repr=False)
 class Comparison(View):
+    """What each tokenizer makes of each corpus."""
+
     rows: tuple[Measures, ...]
     """For each corpus in turn, a row for each tokenizer."""
 
     def to_pandas(self) -> Any:
+        """A row for each tokenizer on each corpus."""
         return data_frame(Measures._fields, self.rows)
 
     def plot(self, measure: str = "bytes_per_token", *, ax: Any = None) -> Any:
@@ -44,10 +47,12 @@ class Comparison(View):
         return bars(corpora, series, *_COLUMNS[measure], ax)
 
     def html(self) -> str:
+        """The measures as a table in HTML."""
         notes = "".join(f'<p class="jt-note">{html_text(note)}</p>' for note in self._notes())
         return html_frame(html_table(*self._table()) + notes)
 
     def text(self) -> str:
+        """The measures as a table in plain text."""
         return "\n\n".join([text_table(*self._table()), *self._notes()])
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
@@ -73,10 +78,12 @@ class SideBySide(Comparison):
     """What `show` gives, by the tokenizer's name."""
 
     def html(self) -> str:
+        """Each tokenizer's tokens, in HTML."""
         rows = [[name, Markup(view.html())] for name, view in self.views.items()]
         return html_table(["tokenizer", "tokens"], rows)
 
     def text(self) -> str:
+        """Each tokenizer's tokens, as plain text."""
         return "\n\n".join(f"{terminal_text(name)}\n{view.text()}" for name, view in self.views.items())
 
 

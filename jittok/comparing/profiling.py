@@ -64,6 +64,7 @@ class Profile(View):
         return bars(names, series, f"milliseconds for {self.bytes:,} bytes", ",.2f", ax)
 
     def html(self) -> str:
+        """The stages and the cache as tables in HTML."""
         header, rows = self._stage_table()
         for row, stage in zip(rows, self.stages, strict=False):
             for column, share in zip((2, 4), self._shares(stage), strict=True):
@@ -74,6 +75,7 @@ class Profile(View):
         return html_frame(f"<div>{self._summary()}</div>{tables}{notes}", _STYLE)
 
     def text(self) -> str:
+        """The stages and the cache as tables in plain text."""
         tables = text_table(*self._stage_table()), text_table(*self._cache_table())
         return "\n\n".join([self._summary(), *tables, *speed_notes(self.bytes)])
 

@@ -105,13 +105,13 @@ def _decompressor(compression: str) -> tuple[Callable[[], Any], type[Exception]]
     return lambda: zstd.ZstdDecompressor(options=options), zstd.ZstdError
 
 
-def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _gathered(reads: Iterable[bytes]) -> Iterator[bytes]:
     held: list[bytes] = []
     size = 0
     try:
-        for piece in pieces:
-            held.append(piece)
-            size += len(piece)
+        for data in reads:
+            held.append(data)
+            size += len(data)
             if size >= records.BLOCK_BYTES:
                 yield b"".join(held)
                 held, size = [], 0

@@ -1,53 +1,35 @@
 """Encode units on threads, in order and in bounded memory, and stop at a bad record or leave it out."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
 
 import numpy as np
 
 from jittok.batch import TokenBatch
 from jittok.corpora import records
+from jittok.corpora.bundles import Bundle, FileRange, plan_bundles
 from jittok.corpora.files import InputFile, Paths, list_files
-from jittok.corpora.jobs import NO_ENDS, NO_IDS, Done, Job, Stretch, jobs_of, run_job
+from jittok.corpora.packing import CorpusTask, DocumentPart, Encoded, run_task, tasks_of
 from jittok.corpora.readers import Tally, read
 from jittok.corpora.reading import Reading
-from jittok.corpora.records import Fragment, Item, Records, Skipped
-from jittok.corpora.units import Portion, Unit, plan_units
+from jittok.corpora.records import DocumentBlock, Item, Records, Skipped
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options, Results
 from jittok.encoding.threads import in_order, thread_count
 from jittok.errors import StorageError
-from jittok.kernels.jit import I64, U32
 from jittok.progress import progress
 
-__all__ = ["Encoded", "Skipped", "count_files", "documents", "encode_files", "encode_unit"]
+__all__ = ["Encoded", "Skipped", "count_files", "documents", "encode_bundle", "encode_files"]
 
 _MOST_NAMED = 10
 
 
-class Encoded(NamedTuple):
-    ids: U32
-    ends: I64
-    """Where documents end in `ids`. What follows the last goes on in the next `Encoded`."""
-    skipped: list[Skipped]
-    bytes_read: int
-    """Over a unit, these add up to its size."""
-
-
-class _Step(NamedTuple):
-    done: Done
-    bytes_read: int
-    is_open: bool = False
-    """A long document goes on in the next step."""
-
-
-def encode_unit(
+def encode_bundle(
     encoder: Encoder,
-    unit: Unit,
+    bundle: Bundle,
     reading: Reading,
     *,
     add_special_tokens: bool,
@@ -55,17 +37,16 @@ def encode_unit(
     threads: int | None,
 ) -> Iterator[Encoded]:
     options = encoder.options(add_special_tokens, allowed_special)
-    for done, bytes_read, _ in _steps(encoder, unit.portions, reading, options, threads):
-        yield Encoded(done.ids, done.ends, done.skipped, bytes_read)
+    return _encoded(encoder, bundle.file_ranges, reading, options, threads)
 
 
 def encode_files(
     encoder: Encoder, paths: Paths, reading: Reading, options: Options, threads: int | None, shows_bar: bool
 ) -> TokenBatch:
     results = Results()
-    for done in _through_files(encoder, paths, reading, options, threads, shows_bar):
-        results.offsets.extend(done.ends + results.ids.size)
-        results.ids.extend(done.ids)
+    for encoded in _through_files(encoder, paths, reading, options, threads, shows_bar):
+        results.offsets.extend(encoded.ends + results.ids.size)
+        results.ids.extend(encoded.ids)
     return results.batch()
 
 
@@ -73,8 +54,8 @@ def count_files(
     encoder: Encoder, paths: Paths, reading: Reading, options: Options, threads: int | None, shows_bar: bool
 ) -> int:
     total = 0
-    for done in _through_files(encoder, paths, reading, options, threads, shows_bar):
-        total += done.id_count
+    for encoded in _through_files(encoder, paths, reading, options, threads, shows_bar):
+        total += encoded.id_count
     return total
 
 
@@ -83,7 +64,7 @@ def documents(
 ) -> Iterator[str]:
     """Each document, whole. Those that are left out go to `on_skip`, or else into a warning at the end."""
     skipped: list[Skipped] = []
-    for text in _texts(read(_portions(files, reading), reading, Tally())):
+    for text in _texts(read(_file_ranges(files, reading), reading, Tally())):
         if isinstance(text, str):
             yield text
         elif reading.on_error == "raise":
@@ -94,7 +75,7 @@ def documents(
 
 
 def _texts(items: Iterable[Item]) -> Iterator[str | Skipped]:
-    held: list[Fragment] = []
+    held: list[DocumentBlock] = []
     for item in items:
         if isinstance(item, Records):
             yield from map(item.text, range(len(item.parts)))
@@ -104,29 +85,29 @@ def _texts(items: Iterable[Item]) -> Iterator[str | Skipped]:
         else:
             held.append(item)
             if item.is_last:
-                line, data, held = held[0].line, b"".join(fragment.data for fragment in held), []
+                line, data, held = held[0].line, b"".join(block.data for block in held), []
                 yield item.source.decoded(data, line)
 
 
-def _portions(files: Iterable[InputFile], reading: Reading) -> Iterator[Portion]:
-    """Text needs no byte ranges here. Parquet's progress is counted by its runs of row groups."""
+def _file_ranges(files: Iterable[InputFile], reading: Reading) -> Iterator[FileRange]:
+    """Text needs no byte ranges here. Parquet's progress is counted by its ranges of row groups."""
     for file in files:
         if reading.format_of(file.url) == "parquet":
-            yield from chain.from_iterable(unit.portions for unit in plan_units([file], reading))
+            yield from chain.from_iterable(bundle.file_ranges for bundle in plan_bundles([file], reading))
         else:
-            yield Portion(file, file.size)
+            yield FileRange(file, file.size)
 
 
 def _through_files(
     encoder: Encoder, paths: Paths, reading: Reading, options: Options, threads: int | None, shows_bar: bool
-) -> Iterator[Done]:
+) -> Iterator[Encoded]:
     files = list_files(paths)
     skipped: list[Skipped] = []
     with progress(sum(file.size for file in files) or None, "Encoding", enabled=shows_bar) as advance:
-        for step in _steps(encoder, _portions(files, reading), reading, options, threads):
-            skipped += step.done.skipped
-            advance(step.bytes_read)
-            yield step.done
+        for encoded in _encoded(encoder, _file_ranges(files, reading), reading, options, threads):
+            skipped += encoded.skipped
+            advance(encoded.bytes_read)
+            yield encoded
     _warn(skipped, stacklevel=5)
 
 
@@ -137,55 +118,59 @@ def _warn(skipped: list[Skipped], stacklevel: int) -> None:
         warnings.warn(f"Bad records left out: {len(skipped):,}{named}{more}", stacklevel=stacklevel)
 
 
-def _steps(
-    encoder: Encoder, portions: Iterable[Portion], reading: Reading, options: Options, threads: int | None
-) -> Iterator[_Step]:
+def _encoded(
+    encoder: Encoder,
+    file_ranges: Iterable[FileRange],
+    reading: Reading,
+    options: Options,
+    threads: int | None,
+) -> Iterator[Encoded]:
     """The caller's thread reads and parses, while the others encode."""
     threads, tally = thread_count(threads), Tally()
 
-    def work(entry: tuple[Job, int]) -> _Step:
-        job, bytes_read = entry
-        is_open = isinstance(job, Stretch) and not job.section.is_last
-        return _Step(run_job(job, encoder, options), bytes_read, is_open)
+    def work(entry: tuple[CorpusTask, int]) -> Encoded:
+        task, bytes_read = entry
+        is_open = isinstance(task, DocumentPart) and not task.part.is_last
+        return run_task(task, encoder, options)._replace(bytes_read=bytes_read, is_open=is_open)
 
-    with closing(read(portions, reading, tally)) as items:
-        jobs = ((job, tally.take()) for job in jobs_of(items, encoder, options))
-        first_jobs = list(islice(jobs, 2 if threads > 1 else 0))
-        is_shared = len(first_jobs) == 2
-        jobs_in_all = chain(iter(first_jobs), jobs)
-        del first_jobs
-        steps = in_order(work, jobs_in_all, threads) if is_shared else map(work, jobs_in_all)
-        for step in steps:
+    with closing(read(file_ranges, reading, tally)) as items:
+        tasks = ((task, tally.take()) for task in tasks_of(items, encoder, options))
+        first_tasks = list(islice(tasks, 2 if threads > 1 else 0))
+        is_shared = len(first_tasks) == 2
+        tasks_in_all = chain(iter(first_tasks), tasks)
+        del first_tasks
+        results = in_order(work, tasks_in_all, threads) if is_shared else map(work, tasks_in_all)
+        for encoded in results:
             if reading.on_error == "skip":
-                yield from _all_or_nothing(step, steps) if step.is_open else [step]
-            elif step.done.skipped:
-                raise step.done.skipped[0].error()
+                yield from _all_or_nothing(encoded, results) if encoded.is_open else [encoded]
+            elif encoded.skipped:
+                raise encoded.skipped[0].error()
             else:
-                yield step
+                yield encoded
 
 
-def _all_or_nothing(step: _Step, steps: Iterator[_Step]) -> Iterator[_Step]:
+def _all_or_nothing(encoded: Encoded, results: Iterator[Encoded]) -> Iterator[Encoded]:
     """Keep a long document's ids in a temporary file, until all of it has proved good."""
     from tempfile import SpooledTemporaryFile
 
-    skipped: list[Skipped] = []
+    skipped: Sequence[Skipped] = ()
     id_count = 0
     with SpooledTemporaryFile(8 * records.BLOCK_BYTES) as kept:
         while True:
-            skipped = skipped or step.done.skipped
-            id_count += step.done.id_count
+            skipped = skipped or encoded.skipped
+            id_count += encoded.id_count
             try:
-                kept.write(b"" if skipped else step.done.ids.data)
+                kept.write(b"" if skipped else encoded.ids.data)
             except OSError as error:
                 raise StorageError(f"A long document needs room in TMPDIR, and has none: {error}") from None
-            yield _Step(Done(NO_IDS, NO_ENDS, []), step.bytes_read)
-            if not step.is_open:
+            yield Encoded(bytes_read=encoded.bytes_read)
+            if not encoded.is_open:
                 break
-            step = next(steps)
+            encoded = next(results)
         if skipped:
-            yield _Step(Done(NO_IDS, NO_ENDS, skipped), 0)
+            yield Encoded(skipped=skipped)
             return
         kept.seek(0)
         for data in iter(partial(kept.read, 4 * records.BLOCK_BYTES), b""):
-            yield _Step(Done(np.frombuffer(bytearray(data), np.uint32), NO_ENDS, []), 0)
-    yield _Step(Done(NO_IDS, np.zeros(1, np.int64), [], id_count), 0)
+            yield Encoded(np.frombuffer(bytearray(data), np.uint32))
+    yield Encoded(ends=np.zeros(1, np.int64), id_count=id_count)

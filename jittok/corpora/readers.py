@@ -1,28 +1,28 @@
-"""Open each portion of a unit, and give it to the reader of its format."""
+"""Open each range of a bundle, and give it to the reader of its format."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache, partial
 from typing import IO
 
 from jittok.corpora.blocks import DamageError, as_utf8, decompressed, read_blocks, without_bom
+from jittok.corpora.bundles import FileRange
 from jittok.corpora.files import naming_failures, opened
 from jittok.corpora.ranges import lines_before, record_range
 from jittok.corpora.reading import Reading, compression_of
 from jittok.corpora.records import Item, Source
 from jittok.corpora.separated import NEWLINE, separated_text, whole_text
-from jittok.corpora.units import Portion
 
 Advance = Callable[[int], object]
 
 
 class Tally:
-    """Counts input bytes so that each portion comes to its planned size, wherever its records end."""
+    """Counts input bytes so that each range comes to its planned size, wherever its records end."""
 
     def __init__(self) -> None:
         self._count = self._left = 0
 
-    def begin(self, portion: Portion) -> None:
-        self._left = portion.size
+    def begin(self, file_range: FileRange) -> None:
+        self._left = file_range.size
 
     def advance(self, count: int) -> None:
         count = min(count, self._left)
@@ -33,24 +33,24 @@ class Tally:
         return count
 
 
-def read(portions: Iterable[Portion], reading: Reading, tally: Tally) -> Generator[Item, None, None]:
-    for portion in portions:
-        tally.begin(portion)
-        kind = reading.format_of(portion.file.url)
+def read(file_ranges: Iterable[FileRange], reading: Reading, tally: Tally) -> Generator[Item, None, None]:
+    for file_range in file_ranges:
+        tally.begin(file_range)
+        kind = reading.format_of(file_range.file.url)
         reader = _table if kind in ("parquet", "arrow") else _text
-        with opened(portion.file) as stream:
-            yield from reader(stream, portion, kind, reading, tally.advance)
-        tally.advance(portion.size)
+        with opened(file_range.file) as stream:
+            yield from reader(stream, file_range, kind, reading, tally.advance)
+        tally.advance(file_range.size)
 
 
 def _text(
-    stream: IO[bytes], portion: Portion, kind: str, reading: Reading, advance: Advance
+    stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading, advance: Advance
 ) -> Iterator[Item]:
-    file, count = portion.file, None
+    file, count = file_range.file, None
     source = Source(file.name, "UTF-8" if reading.is_utf8 else reading.encoding)
     separator = (reading.separator or "").encode() if kind == "text" else NEWLINE
-    if portion.stop is not None:
-        span = record_range(stream, file, portion.start, portion.stop, separator)
+    if file_range.stop is not None:
+        span = record_range(stream, file, file_range.start, file_range.stop, separator)
         source, count = (
             source._replace(lines_before=cache(partial(lines_before, file, span.start))),
             len(span),
@@ -58,7 +58,7 @@ def _text(
     blocks = decompressed(read_blocks(stream, file.name, count, advance), compression_of(file.url))
     if not reading.is_utf8:
         blocks = as_utf8(blocks, reading.encoding)
-    if portion.start == 0:
+    if file_range.start == 0:
         blocks = without_bom(blocks)
 
     if kind == "text":
@@ -73,19 +73,19 @@ def _text(
 
 
 def _table(
-    stream: IO[bytes], portion: Portion, kind: str, reading: Reading, advance: Advance
+    stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading, advance: Advance
 ) -> Iterator[Item]:
     from tempfile import TemporaryFile
 
     from jittok.corpora import tables
 
-    file, compression = portion.file, compression_of(portion.file.url)
+    file, compression = file_range.file, compression_of(file_range.file.url)
     source = Source(file.name, "UTF-8")
 
     def rows(seekable: IO[bytes]) -> Iterator[Item]:
         if kind == "arrow":
             return tables.arrow(source, seekable, reading.field)
-        return tables.parquet(source, seekable, reading.field, portion.start, portion.stop)
+        return tables.parquet(source, seekable, reading.field, file_range.start, file_range.stop)
 
     if file.can_seek and not compression:
         yield from rows(stream)

@@ -75,7 +75,7 @@ class Records(NamedTuple):
             return self.source.decoded(data, self.line_of(row), self.spans_lines)
 
 
-class Fragment(NamedTuple):
+class DocumentBlock(NamedTuple):
     """Some bytes of a long document. More follow, up to the last or to a `Skipped` that voids them all."""
 
     source: Source
@@ -84,7 +84,7 @@ class Fragment(NamedTuple):
     is_last: bool
 
 
-Item = Records | Fragment | Skipped
+Item = Records | DocumentBlock | Skipped
 
 
 def listed(source: Source, texts: Iterable[tuple[int, str | bytes] | Skipped]) -> Iterator[Item]:
@@ -113,11 +113,11 @@ def records_of(source: Source, rows: list[str | bytes], lines: list[int]) -> Rec
     return Records(source, next(locate_lists([rows])).parts, rows, lines.__getitem__, spans_lines=True)
 
 
-def _fragments(source: Source, line: int, text: str | bytes) -> Iterator[Fragment]:
+def _fragments(source: Source, line: int, text: str | bytes) -> Iterator[DocumentBlock]:
     try:
         data = text if isinstance(text, bytes) else text.encode()
     except UnicodeEncodeError as error:
         data = well_formed(error.object).encode()
     del text
     for start in range(0, len(data), BLOCK_BYTES):
-        yield Fragment(source, data[start : start + BLOCK_BYTES], line, start + BLOCK_BYTES >= len(data))
+        yield DocumentBlock(source, data[start : start + BLOCK_BYTES], line, start + BLOCK_BYTES >= len(data))

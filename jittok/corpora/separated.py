@@ -7,7 +7,7 @@ import numpy as np
 
 from jittok.corpora import records
 from jittok.corpora.blocks import DamageError
-from jittok.corpora.records import Fragment, Item, Records, Source, records_of
+from jittok.corpora.records import DocumentBlock, Item, Records, Source, records_of
 from jittok.encoding.inputs import ROWS_AT_ONCE
 from jittok.kernels.jit import I64
 from jittok.kernels.text.parts import FIRST, LAST, PART_WORDS, UTF8
@@ -42,13 +42,13 @@ def whole_text(source: Source, blocks: Iterable[bytes]) -> Iterator[Item]:
     try:
         for block in blocks:
             if held and len(held) + len(block) > records.BLOCK_BYTES:
-                yield Fragment(source, held, line, is_last=False)
+                yield DocumentBlock(source, held, line, is_last=False)
                 held, line, is_long = b"", line + newlines(held), True
             held += block
     except DamageError as error:
         yield source.bad(line + newlines(held), str(error))
         return
-    yield Fragment(source, held, line, is_last=True) if is_long else records_of(source, [held], [1])
+    yield DocumentBlock(source, held, line, is_last=True) if is_long else records_of(source, [held], [1])
 
 
 def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) -> Iterator[Item]:
@@ -62,7 +62,7 @@ def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) ->
             while len(bounds := matches(data, separator)):
                 starts, ends, used = np.r_[0, bounds[:-1, 1]], bounds[:, 0], int(bounds[-1, 1])
                 if is_long:
-                    yield Fragment(source, data[: ends[0]], line, is_last=True)
+                    yield DocumentBlock(source, data[: ends[0]], line, is_last=True)
                     starts, ends, is_long = starts[1:], ends[1:], False
                 if separator == NEWLINE:
                     starts, ends = starts[ends > starts], ends[ends > starts]
@@ -71,13 +71,13 @@ def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) ->
                 data, line = data[used:], line + newlines(data, used)
             if len(data) >= records.BLOCK_BYTES + longest_match(separator):
                 used = len(data) - longest_match(separator)
-                yield Fragment(source, data[:used], line, is_last=False)
+                yield DocumentBlock(source, data[:used], line, is_last=False)
                 data, line, is_long = data[used:], line + newlines(data, used), True
     except DamageError as error:
         yield source.bad(line + newlines(data), str(error))
         return
     if is_long:
-        yield Fragment(source, data, line, is_last=True)
+        yield DocumentBlock(source, data, line, is_last=True)
     elif data:
         yield records_of(source, [bytes(data)], [line])
 

@@ -37,15 +37,15 @@ def row_group_sizes(file: InputFile) -> list[int]:
     """There are none in a damaged file, which is reported when its turn comes."""
     with opened(file) as stream, suppress(*_FAILURES):
         metadata = pq.read_metadata(stream)
-        located = map(metadata.row_group, range(metadata.num_row_groups))
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
         return [
-            sum(some.column(i).total_compressed_size for i in range(some.num_columns)) for some in located
+            sum(group.column(i).total_compressed_size for i in range(group.num_columns)) for group in groups
         ]
     return []
 
 
 def parquet(source: Source, stream: IO[bytes], field: str, start: int, stop: int | None) -> Iterator[Item]:
-    """A damaged row some does not harm the next."""
+    """A damaged row group does not harm the next."""
     try:
         file = pq.ParquetFile(
             stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
@@ -92,15 +92,15 @@ def _check_column(schema: Any, field: str) -> None:
 def _rows(source: Source, columns: Iterator[Any], field: str, row: int, loss: str) -> Iterator[Item]:
     try:
         for column in columns:
-            for some in locate_arrow(column):
-                nulls = set() if some.nulls is None else set((some.nulls - some.first_row).tolist())
-                blocks = (np.cumsum(some.parts[:, 1]) - some.parts[:, 1]) // records.BLOCK_BYTES
+            for located in locate_arrow(column):
+                nulls = set() if located.nulls is None else set((located.nulls - located.first_row).tolist())
+                blocks = (np.cumsum(located.parts[:, 1]) - located.parts[:, 1]) // records.BLOCK_BYTES
                 cuts = {0, len(blocks), *(np.flatnonzero(np.diff(blocks)) + 1).tolist()}
                 for start, end in pairwise(sorted(cuts | nulls | {null + 1 for null in nulls})):
                     if start in nulls:
                         yield source.bad(row + start, f"{field!r} is null, not a string")
                     else:
-                        yield Records(source, some.parts[start:end], some, partial(add, row + start))
+                        yield Records(source, located.parts[start:end], located, partial(add, row + start))
                 row += len(blocks)
     except InvalidTypeError:
         yield source.bad(row, f"{loss}: {field!r} holds {column.type!s:.80}, not strings", FIELD_ADVICE)

@@ -1,48 +1,101 @@
-"""Run a job on a Dask cluster whose workers share the output folder.
+"""Write shards on a Dask cluster whose workers share the output folder.
 
 Where a shard starts depends on all the text before it, so there are three rounds of tasks: stage the ids of
-each unit, find the shards' starts, and write each shard. A task may run twice, even at once: it writes under
-a name of its own, renames, and leaves a receipt, which a later run takes in place of the work.
+each bundle, find the shards' starts, and write each shard. A task may run twice, even at once: it writes
+under a name of its own, renames, and leaves a receipt, which a later run takes in place of the work.
 """
 
 import pickle
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
+from msgspec import Struct
 
 from jittok.errors import StorageError
-from jittok.shards.job import Job
 from jittok.shards.manifest import Shard, SkippedRecord, Split
 from jittok.shards.rows import RowCutter
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
-from jittok.shards.staging import Part, StagedStream, stage
 from jittok.shards.stored_files import check_size
+from jittok.shards.stream import Build, Framed, MarkedIds
 from jittok.storage import replacing
 
-Receipt = TypeVar("Receipt")
-
+_MAPPED_TOKENS = 1 << 22
 _RETRIES = 2
 
 
+class Staged(Struct):
+    tokens: int
+    marks: int
+    skipped: list[SkippedRecord]
+
+
+def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
+    staged = Staged(0, 0, [])
+    with ExitStack() as stack:
+        ids, marks = (stack.enter_context(replacing(path)) for path in _paths(folder, number))
+        for marked, skipped, _ in frames:
+            ids.write(marked.ids.data)
+            marks.write((marked.marks + staged.tokens).data)
+            staged.tokens += len(marked.ids)
+            staged.marks += len(marked.marks)
+            staged.skipped += skipped
+    return staged
+
+
+class StagedStream:
+    """The stream on disk, in two files for each bundle, so that any worker can read any stretch of it."""
+
+    def __init__(self, folder: Path, stored: list[Staged]) -> None:
+        self._folder = folder
+        self._token_offsets = [0, *accumulate(staged.tokens for staged in stored)]
+        self._mark_offsets = [0, *accumulate(staged.marks for staged in stored)]
+
+    def by_split(self, build: Build, position: int = 0) -> Iterator[tuple[str, int, MarkedIds]]:
+        """From a position on, each stretch with its split and its position. Ids are read only if touched."""
+        offsets, dtype = self._token_offsets, build.layout.dtype
+        while position < offsets[-1]:
+            number = bisect_right(offsets, position) - 1
+            ids_path, marks_path = _paths(self._folder, number)
+            start, size = position - offsets[number], min(offsets[number + 1] - position, _MAPPED_TOKENS)
+            # A map for each stretch, since Dask counts mapped pages against a worker's memory.
+            ids = np.asarray(np.memmap(ids_path, dtype, "r", start * dtype.itemsize, size))
+            marks = np.asarray(np.memmap(marks_path, "<i8", "r"))
+            first, last = map(int, marks.searchsorted((start, start + size)))
+            follows_mark = start == 0 or (first > 0 and marks[first - 1] == start - 1)
+            marked = MarkedIds(ids, marks[first:last] - start, follows_mark)
+            for split, offset, own in build.by_split(marked, self._mark_offsets[number] + first):
+                yield split, position + offset, own
+            position += size
+
+
+def _paths(folder: Path, number: int) -> tuple[Path, Path]:
+    return folder / f"{number}.ids", folder / f"{number}.marks"
+
+
+Receipt = TypeVar("Receipt")
+
+
 def run_on_cluster(
-    job: Job,
-    units: Sequence[Any],
+    build: Build,
+    bundles: Sequence[Any],
     threads: int,
     advance: Callable[[int], object],
     *,
     client: Any,
     digest: str,
 ) -> tuple[dict[str, Split], list[SkippedRecord]]:
-    # Tasks can outlive their driver. Those of another job, in a folder emptied since, find no such place.
-    folder = job.work / digest
+    # Tasks can outlive their driver. Those of another build, in a folder emptied since, find no such place.
+    folder = build.work / digest
     folder.mkdir(exist_ok=True)
     for abandoned in folder.glob(".*.part"):
         abandoned.unlink(missing_ok=True)
@@ -57,17 +110,19 @@ def run_on_cluster(
         return submit(pickle.loads, pickle.dumps(value))
 
     try:
-        encoding_job = share(job)
-        staged = [submit(_stage, encoding_job, folder, *each, threads) for each in enumerate(units)]
-        parts = []
-        for unit, future in zip(units, staged, strict=True):
-            parts.append(future.result())
-            advance(unit.size)
-        # Dask drops idle copies between rounds, and would send the tokenizer again if it were in the job.
-        shared_job, stream = share(replace(job, encode=None)), share(StagedStream(folder, parts))
-        plan = submit(_plan, shared_job, stream).result()
+        encoding_build = share(build)
+        staging = [submit(_stage, encoding_build, folder, *each, threads) for each in enumerate(bundles)]
+        stored = []
+        for bundle, future in zip(bundles, staging, strict=True):
+            stored.append(future.result())
+            advance(bundle.size)
+        # Dask drops idle copies between rounds, and would send the tokenizer again if it were in the build.
+        shared_build, stream = share(replace(build, encode=None)), share(StagedStream(folder, stored))
+        plan = submit(_plan, shared_build, stream).result()
         written = {
-            split: [submit(_assemble, shared_job, stream, folder, split, *each) for each in enumerate(starts)]
+            split: [
+                submit(_assemble, shared_build, stream, folder, split, *each) for each in enumerate(starts)
+            ]
             for split, (_, starts) in plan.items()
         }
         splits = {}
@@ -77,7 +132,7 @@ def run_on_cluster(
     finally:
         for future in futures:
             future.release()
-    return splits, [record for part in parts for record in part.skipped]
+    return splits, [record for staged in stored for record in staged.skipped]
 
 
 def _once(receipt: Path, kind: type[Receipt], work: Callable[[], Receipt]) -> Receipt:
@@ -94,57 +149,65 @@ def _once(receipt: Path, kind: type[Receipt], work: Callable[[], Receipt]) -> Re
     return result
 
 
-def _stage(job: Job, folder: Path, number: int, unit: Any, threads: int) -> Part:
-    return _once(folder / f"{number}.json", Part, partial(stage, job.frames(unit, threads), folder, number))
+def _stage(build: Build, folder: Path, number: int, bundle: Any, threads: int) -> Staged:
+    return _once(
+        folder / f"{number}.json", Staged, partial(stage, build.frames(bundle, threads), folder, number)
+    )
 
 
-def _plan(job: Job, stream: StagedStream) -> dict[str, tuple[int, list[int]]]:
+def _plan(build: Build, stream: StagedStream) -> dict[str, tuple[int, list[int]]]:
     """For each split, its number of documents and the position in the stream at which each shard starts."""
-    find_starts = _starts_of_rows if job.row_rule else _starts_of_documents
-    wanted = {split: deque(find_starts(job, stream, split)) for split in job.splits}
+    find_starts = _starts_of_rows if build.row_rule else _starts_of_documents
+    wanted = {split: deque(find_starts(build, stream, split)) for split in build.splits}
     tokens, documents = dict.fromkeys(wanted, 0), dict.fromkeys(wanted, 0)
     starts: dict[str, list[int]] = {split: [] for split in wanted}
-    for split, position, run in stream.runs(job):
-        while wanted[split] and wanted[split][0] < tokens[split] + len(run.ids):
+    for split, position, marked in stream.by_split(build):
+        while wanted[split] and wanted[split][0] < tokens[split] + len(marked.ids):
             starts[split].append(position + wanted[split].popleft() - tokens[split])
-        tokens[split] += len(run.ids)
-        documents[split] += len(run.marks)
+        tokens[split] += len(marked.ids)
+        documents[split] += len(marked.marks)
     return {split: (documents[split], starts[split]) for split in wanted}
 
 
-def _starts_of_documents(job: Job, stream: StagedStream, split: str) -> Iterator[int]:
+def _starts_of_documents(build: Build, stream: StagedStream, split: str) -> Iterator[int]:
     """Counted in the split's own ids. The last may be the end of the split."""
     yield (start := 0)
     tokens = 0
-    for run in (run for its_split, _, run in stream.runs(job) if its_split == split):
-        for end in job.layout.shard_ends(tokens - start, len(run.ids), run.marks):
+    for marked in (marked for its_split, _, marked in stream.by_split(build) if its_split == split):
+        for end in build.layout.shard_ends(tokens - start, len(marked.ids), marked.marks):
             yield (start := tokens + end)
-        tokens += len(run.ids)
+        tokens += len(marked.ids)
 
 
-def _starts_of_rows(job: Job, stream: StagedStream, split: str) -> Iterator[int]:
-    assert job.row_rule is not None
-    cutter, rows, shard_rows = RowCutter(job.row_rule), 0, job.layout.shard_tokens // job.row_rule.context
-    for run in (run for its_split, _, run in stream.runs(job) if its_split == split):
-        for starts, _ in cutter.spans(run.ids):
+def _starts_of_rows(build: Build, stream: StagedStream, split: str) -> Iterator[int]:
+    assert build.row_rule is not None
+    cutter, rows, shard_rows = (
+        RowCutter(build.row_rule),
+        0,
+        build.layout.shard_tokens // build.row_rule.context,
+    )
+    for marked in (marked for its_split, _, marked in stream.by_split(build) if its_split == split):
+        for starts, _ in cutter.spans(marked.ids):
             yield from (cutter.position + starts[-rows % shard_rows :: shard_rows]).tolist()
             rows += len(starts)
     if rows % shard_rows == 0:
         yield cutter.position
 
 
-def _assemble(job: Job, stream: StagedStream, folder: Path, split: str, number: int, position: int) -> Shard:
+def _assemble(
+    build: Build, stream: StagedStream, folder: Path, split: str, number: int, position: int
+) -> Shard:
     def write() -> Shard:
         with (
             TemporaryDirectory(dir=folder) as drafts,
-            closing(SplitWriter(job, split, Path(drafts), WriterState(number))) as writer,
+            closing(SplitWriter(build, split, Path(drafts), WriterState(number))) as writer,
         ):
-            runs = (run for its_split, _, run in stream.runs(job, position) if its_split == split)
-            shard = next(chain(chain.from_iterable(map(writer.add, runs)), writer.finish()))
-            publish(shard, Path(drafts), job.out)
+            own = (marked for its_split, _, marked in stream.by_split(build, position) if its_split == split)
+            shard = next(chain(chain.from_iterable(map(writer.add, own)), writer.finish()))
+            publish(shard, Path(drafts), build.out)
         return shard
 
     shard = _once(folder / f"{split}_{number}.json", Shard, write)
     for file in shard.files:
-        check_size(job.out, file)
+        check_size(build.out, file)
     return shard

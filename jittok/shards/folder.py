@@ -1,4 +1,4 @@
-"""Claim an output folder for one job: lock it, and refuse it if it holds anything of another."""
+"""Claim an output folder for one build: lock it, and refuse it if it holds anything of another."""
 
 import os
 import shutil
@@ -33,7 +33,7 @@ def folder_path(out: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def claimed(out: Path, recipe: Recipe, digest: str) -> Iterator[bool]:
-    """Hold the folder, and yield whether there is work left. `digest` covers how the job is divided."""
+    """Hold the folder, and yield whether there is work left. `digest` covers how the build is divided."""
     from filelock import FileLock, Timeout
 
     work = out / WORK_FOLDER
@@ -66,7 +66,7 @@ def finish(out: Path, manifest: Manifest) -> None:
 
 
 def _inspect(out: Path, recipe: Recipe) -> bool:
-    """Whether the folder holds this job, finished."""
+    """Whether the folder holds this build, finished."""
     if out.exists() and not out.is_dir():
         raise InvalidValueError(f"{out} is a file. Name a new or empty folder.")
     names = {path.name for path in out.glob("*")} - {WORK_FOLDER, *_LEFT_BY_THE_SYSTEM}

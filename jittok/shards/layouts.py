@@ -82,7 +82,7 @@ class Layout:
         return struct.pack("<3i", *_LLMC_MAGIC_AND_VERSION[self.dtype.name], tokens).ljust(1024, b"\0")
 
     def index(self, count: int, read_marks: Callable[[], Iterator[Marks]]) -> Iterator[bytes]:
-        """The index of a shard, from its `count` marks, which come in parts to keep memory bounded."""
+        """The index of a shard, from its `count` marks, which come in blocks to keep memory bounded."""
         if self.format != "megatron":
             yield from (marks.tobytes() for marks in read_marks())
             return
@@ -113,8 +113,8 @@ class Layout:
         return marks
 
 
-def _offsets(parts: Iterator[Marks]) -> Iterator[Marks]:
+def _offsets(blocks: Iterator[Marks]) -> Iterator[Marks]:
     start = 0
-    for marks in parts:
+    for marks in blocks:
         yield np.concatenate([[start], marks + 1])
         start = marks[-1] + 1

@@ -1,55 +1,103 @@
-"""Run a job on this machine: threads encode units ahead, and the caller's thread writes them in order."""
+"""Run a build on this machine: threads encode units ahead, and the caller writes them in order."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
 from jittok.encoding.threads import in_order
-from jittok.shards.job import Job
-from jittok.shards.journal import Checkpoint, Journal
 from jittok.shards.manifest import Shard, SkippedRecord, Split
-from jittok.shards.pieces import Framed
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
-from jittok.shards.stored_files import check_size
+from jittok.shards.stored_files import check_size, damaged
+from jittok.shards.stream import Build, Framed
+
+_AHEAD_BYTES = 40 << 20
+"""Of ids that a bundle may hold before its turn. An ordinary bundle fits."""
+_LARGE_BUNDLE_BYTES = 64 << 20
+
+
+class Checkpoint(Struct, rename={"bundle": "unit", "bundle_tokens": "unit_tokens"}):
+    """A place in the stream. Drafts are written before it is recorded, and shards are published after."""
+
+    bundle: int = 0
+    bundle_tokens: int = 0
+    """How many of that bundle's ids are written."""
+    marks: int = 0
+    """How many the stream has before this place."""
+    writers: dict[str, WriterState] = {}
+    shards: list[tuple[str, Shard]] = []
+    """With their splits. A line has only those that are new, as it has of `skipped`."""
+    skipped: list[SkippedRecord] = []
+
+
+class Journal:
+    """How far a build on one machine has come: a line of JSON for each checkpoint."""
+
+    def __init__(self, path: Path) -> None:
+        """Read what an earlier run recorded, and cut off a line that it left unfinished."""
+        self._path = path
+        self.last = Checkpoint()
+        self.shards: list[tuple[str, Shard]] = []
+        self.skipped: list[SkippedRecord] = []
+        with path.open("a+b") as file:
+            file.seek(size := 0)
+            for line in file:
+                if line.endswith(b"\n"):
+                    try:
+                        self._note(msgspec.json.decode(line, type=Checkpoint))
+                    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                        raise damaged(path, str(error)) from None
+                    size += len(line)
+            file.truncate(size)
+
+    def record(self, checkpoint: Checkpoint) -> None:
+        with self._path.open("ab") as file:
+            file.write(msgspec.json.encode(checkpoint) + b"\n")
+        self._note(checkpoint)
+
+    def _note(self, checkpoint: Checkpoint) -> None:
+        self.last = checkpoint
+        self.shards += checkpoint.shards
+        self.skipped += checkpoint.skipped
+
 
 _Frames = Generator[Framed, None, None]
 
-_AHEAD_BYTES = 40 << 20
-"""Of ids that a unit may hold before its turn. An ordinary unit fits."""
-_LARGE_UNIT_BYTES = 64 << 20
-
 
 def run_locally(
-    job: Job, units: Sequence[Any], threads: int, advance: Callable[[int], object]
+    build: Build, bundles: Sequence[Any], threads: int, advance: Callable[[int], object]
 ) -> tuple[dict[str, Split], list[SkippedRecord]]:
-    journal = Journal(job.work / "journal")
+    journal = Journal(build.work / "journal")
     for _, shard in journal.shards:
-        publish(shard, job.work, job.out)
+        publish(shard, build.work, build.out)
         for file in shard.files:
-            check_size(job.out, file)
-    first, written, marks = journal.last.unit, journal.last.unit_tokens, journal.last.marks
-    advance(sum(unit.size for unit in units[:first]))
+            check_size(build.out, file)
+    first, written, marks = journal.last.bundle, journal.last.bundle_tokens, journal.last.marks
+    advance(sum(bundle.size for bundle in bundles[:first]))
     with ExitStack() as stack:
         writers = {}
-        for split in job.splits:
-            writer = SplitWriter(job, split, job.work, journal.last.writers.get(split, WriterState()))
+        for split in build.splits:
+            writer = SplitWriter(build, split, build.work, journal.last.writers.get(split, WriterState()))
             writers[split] = stack.enter_context(closing(writer))
 
-        def commit(unit: int, tokens: int, shards: list[tuple[str, Shard]], skipped: list[Any]) -> None:
+        def commit(bundle: int, tokens: int, shards: list[tuple[str, Shard]], skipped: list[Any]) -> None:
             states = {split: writer.state() for split, writer in writers.items()}
-            journal.record(Checkpoint(unit, tokens, marks, states, shards, skipped))
+            journal.record(Checkpoint(bundle, tokens, marks, states, shards, skipped))
             for _, shard in shards:
-                publish(shard, job.work, job.out)
+                publish(shard, build.work, build.out)
 
-        encoded_units = stack.enter_context(closing(_encoded_ahead(job, units[first:], threads)))
-        for number, frames in enumerate(encoded_units, first):
+        encoded_bundles = stack.enter_context(closing(_encoded_ahead(build, bundles[first:], threads)))
+        for number, frames in enumerate(encoded_bundles, first):
             tokens, skipped = 0, []
             for whole, newly_skipped, bytes_read in frames:
-                piece = whole.cut(written - tokens, len(whole.ids)) if written > tokens else whole
-                runs = job.runs(piece, marks)
-                shards = [(split, shard) for split, _, run in runs for shard in writers[split].add(run)]
-                tokens, marks = tokens + len(whole.ids), marks + len(piece.marks)
+                marked = whole.cut(written - tokens, len(whole.ids)) if written > tokens else whole
+                stretches = build.by_split(marked, marks)
+                shards = [(split, shard) for split, _, own in stretches for shard in writers[split].add(own)]
+                tokens, marks = tokens + len(whole.ids), marks + len(marked.marks)
                 skipped += newly_skipped
                 if shards:
                     commit(number, tokens, shards, [])
@@ -57,7 +105,7 @@ def run_locally(
             written = 0
             commit(number + 1, 0, [], skipped)
         last_shards = [(split, shard) for split, writer in writers.items() for shard in writer.finish()]
-        commit(len(units), 0, last_shards, [])
+        commit(len(bundles), 0, last_shards, [])
     splits = {}
     for split, writer in writers.items():
         own = [shard for its_split, shard in journal.shards if its_split == split]
@@ -65,26 +113,26 @@ def run_locally(
     return splits, journal.skipped
 
 
-def _encoded_ahead(job: Job, units: Sequence[Any], threads: int) -> Generator[_Frames, None, None]:
-    """A unit has one thread, unless it is large or is among the last, which would leave threads idle."""
-    last_round = len(units) % threads
+def _encoded_ahead(build: Build, bundles: Sequence[Any], threads: int) -> Generator[_Frames, None, None]:
+    """A bundle has one thread, unless it is large or is among the last, which would leave threads idle."""
+    last_round = len(bundles) % threads
 
     def start(number: int) -> _Frames:
-        if units[number].size > _LARGE_UNIT_BYTES:  # It waits for its turn, and holds nothing until then.
-            return _continued([], job.frames(units[number], threads))
-        share = -(-threads // last_round) if number >= len(units) - last_round else 1
-        frames = job.frames(units[number], share)
+        if bundles[number].size > _LARGE_BUNDLE_BYTES:  # It waits for its turn, and holds nothing until then.
+            return _continued([], build.frames(bundles[number], threads))
+        share = -(-threads // last_round) if number >= len(bundles) - last_round else 1
+        frames = build.frames(bundles[number], share)
         if number == 0 and threads > 1:  # It is its turn already, so the caller writes it as it comes.
             return _continued([], frames)
         ready, size = [], 0
         for frame in frames:
             ready.append(frame)
-            size += frame.piece.ids.nbytes + frame.piece.marks.nbytes
+            size += frame.marked.ids.nbytes + frame.marked.marks.nbytes
             if size > _AHEAD_BYTES:
                 return _continued(ready, frames)
         return _continued(ready, None)
 
-    yield from in_order(start, range(len(units)), threads)
+    yield from in_order(start, range(len(bundles)), threads)
 
 
 def _continued(ready: list[Framed], rest: Iterator[Framed] | None) -> _Frames:

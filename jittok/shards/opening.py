@@ -33,7 +33,54 @@ class Shards:
     """`shards[i]` is the ids of document i without the end-of-text id, or row i of the `contexts` layout.
 
     The arrays are read-only, and have the layout's id type. A pickle holds the path, not the ids.
+
+    >>> _ = Path("a.txt").write_text("Hello world")
+    >>> _ = jittok.write_shards(jittok.load(), "a.txt", "out")
+    >>> jittok.open_shards("out")[0].tolist()
+    [15496, 995]
     """
+
+    def __init__(self, folder: Path, manifest: Manifest, split: str) -> None:
+        self._reader = SplitReader(folder, manifest, split)
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        """The content of `manifest.json`."""
+        manifest: dict[str, Any] = msgspec.to_builtins(self._reader.manifest)
+        return manifest
+
+    def __len__(self) -> int:
+        """The number of documents, or of rows."""
+        return len(self._reader)
+
+    def __getitem__(self, index: SupportsIndex) -> Ids:
+        """The ids of one document, or one row."""
+        if not isinstance(index, SupportsIndex):
+            raise InvalidTypeError(f"Shards are indexed by an integer, not {type(index).__name__}.")
+        item = operator.index(index)
+        if not -len(self) <= item < len(self):
+            raise NoSuchRowError(f"There is no item {item:,} in shards that have {len(self):,}.")
+        views = list(self._reader.views(*self._reader.span(item % len(self))))
+        ids = (
+            views[0] if len(views) == 1 else np.concatenate([np.empty(0, self._reader.layout.dtype), *views])
+        )
+        ids.flags.writeable = False
+        return ids
+
+    def __iter__(self) -> Iterator[Ids]:
+        """Each document or row in turn."""
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shards, (self._reader.folder, self._reader.manifest, self._reader.split)
+
+    def __repr__(self) -> str:
+        items = "rows" if self._reader.layout.format == "contexts" else "documents"
+        return f"<Shards {self._reader.split!r} of {str(self._reader.folder)!r} with {len(self):,} {items}>"
+
+
+class SplitReader:
+    """Where the items of one split lie in its files. Making one checks the manifest."""
 
     def __init__(self, folder: Path, manifest: Manifest, split: str) -> None:
         if split not in list(manifest.splits):
@@ -41,73 +88,52 @@ class Shards:
                 f"{folder} has no split {split!r}, only {' and '.join(map(repr, manifest.splits))}. "
                 'Shards that are written with a val_fraction have "val".'
             )
-        self._folder, self._manifest, self._split = folder, manifest, split
-        self._layout, self._shards = Layout.of(manifest), manifest.splits[split].shards
-        self._item_offsets = [0, *accumulate(shard.items for shard in self._shards)]
-        self._token_offsets = [0, *accumulate(shard.tokens for shard in self._shards)]
+        self.folder, self.manifest, self.split = folder, manifest, split
+        self.layout, self.shards = Layout.of(manifest), manifest.splits[split].shards
+        self._item_offsets = [0, *accumulate(shard.items for shard in self.shards)]
+        self.token_offsets = [0, *accumulate(shard.tokens for shard in self.shards)]
         self._map = lru_cache(_OPEN_FILES)(lambda name: np.asarray(np.memmap(folder / name, np.uint8, "r")))
         self._check()
-
-    @cached_property
-    def manifest(self) -> dict[str, Any]:
-        """The content of `manifest.json`."""
-        manifest: dict[str, Any] = msgspec.to_builtins(self._manifest)
-        return manifest
 
     def __len__(self) -> int:
         return self._item_offsets[-1]
 
-    def __getitem__(self, index: SupportsIndex) -> Ids:
-        if not isinstance(index, SupportsIndex):
-            raise InvalidTypeError(f"Shards are indexed by an integer, not {type(index).__name__}.")
-        item = operator.index(index)
-        if not -len(self) <= item < len(self):
-            raise NoSuchRowError(f"There is no item {item:,} in shards that have {len(self):,}.")
-        parts = list(self._stretch(*self._span(item % len(self))))
-        ids = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, self._layout.dtype), *parts])
-        ids.flags.writeable = False
-        return ids
-
-    def __iter__(self) -> Iterator[Ids]:
-        return map(self.__getitem__, range(len(self)))
-
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shards, (self._folder, self._manifest, self._split)
+        return SplitReader, (self.folder, self.manifest, self.split)
 
-    def __repr__(self) -> str:
-        items = "rows" if self._layout.format == "contexts" else "documents"
-        return f"<Shards {self._split!r} of {str(self._folder)!r} with {len(self):,} {items}>"
+    def close_files(self) -> None:
+        self._map.cache_clear()
 
-    def _span(self, item: int) -> tuple[int, int]:
+    def span(self, item: int) -> tuple[int, int]:
         """Where an item's ids lie among those of the whole split."""
-        if context := self._manifest.options.context:
+        if context := self.manifest.options.context:
             return item * context, (item + 1) * context
-        before = item if self._layout.eot_leads else item - 1
-        start, end = self._mark(before) + 1, self._mark(before + 1)
-        if not 0 <= start <= end <= self._token_offsets[-1]:
-            shard = self._shards[bisect_right(self._item_offsets, item) - 1]
-            raise damaged(self._folder / shard.files[0].name, f"document {item:,} has an impossible place")
+        before = item if self.layout.eot_leads else item - 1
+        start, end = self.mark(before) + 1, self.mark(before + 1)
+        if not 0 <= start <= end <= self.token_offsets[-1]:
+            shard = self.shards[bisect_right(self._item_offsets, item) - 1]
+            raise damaged(self.folder / shard.files[0].name, f"document {item:,} has an impossible place")
         return start, end
 
-    def _mark(self, document: int) -> int:
+    def mark(self, document: int) -> int:
         if not 0 <= document < len(self):
-            return -1 if document < 0 else self._token_offsets[-1]
+            return -1 if document < 0 else self.token_offsets[-1]
         number = bisect_right(self._item_offsets, document) - 1
         local = document - self._item_offsets[number]
-        mark = self._layout.marks(self._index(self._shards[number]), local, local + 1)[0]
-        return self._token_offsets[number] + int(mark)
+        mark = self.layout.marks(self._index(self.shards[number]), local, local + 1)[0]
+        return self.token_offsets[number] + int(mark)
 
-    def _stretch(self, start: int, end: int) -> Iterator[Ids]:
+    def views(self, start: int, end: int) -> Iterator[Ids]:
         """The split's ids from `start` to `end`, as a view of each shard that has some."""
         while start < end:
-            number = bisect_right(self._token_offsets, start) - 1
-            offset = self._token_offsets[number]
-            yield self._ids(self._shards[number])[start - offset : end - offset]
-            start = self._token_offsets[number + 1]
+            number = bisect_right(self.token_offsets, start) - 1
+            offset = self.token_offsets[number]
+            yield self._ids(self.shards[number])[start - offset : end - offset]
+            start = self.token_offsets[number + 1]
 
     def _ids(self, shard: Shard) -> Ids:
-        return self._map(shard.data.name)[-shard.tokens * self._layout.dtype.itemsize :].view(
-            self._layout.dtype
+        return self._map(shard.data.name)[-shard.tokens * self.layout.dtype.itemsize :].view(
+            self.layout.dtype
         )
 
     def _index(self, shard: Shard) -> NDArray[np.uint8]:
@@ -115,22 +141,22 @@ class Shards:
 
     def _check(self) -> None:
         """The manifest agrees with itself and with the files' sizes. Checksums are `verify_shards`' job."""
-        manifest, layout, context = self._manifest, self._layout, self._manifest.options.context
-        split = manifest.splits[self._split]
+        manifest, layout, context = self.manifest, self.layout, self.manifest.options.context
+        split = manifest.splits[self.split]
         sound = (
             manifest.dtype == id_type(layout.format, manifest.tokenizer.vocab_size)
             and (layout.format == "contexts") == (context is not None)
-            and split.tokens == self._token_offsets[-1]
+            and split.tokens == self.token_offsets[-1]
             and (context is not None or split.documents == len(self))
         )
-        if not (sound and all(map(self._adds_up, self._shards))):
-            raise damaged(self._folder / NAME, "its counts and sizes do not agree")
-        for shard in self._shards:
+        if not (sound and all(map(self._adds_up, self.shards))):
+            raise damaged(self.folder / NAME, "its counts and sizes do not agree")
+        for shard in self.shards:
             for file in shard.files:
-                check_size(self._folder, file)
+                check_size(self.folder, file)
 
     def _adds_up(self, shard: Shard) -> bool:
-        layout, context = self._layout, self._manifest.options.context
+        layout, context = self.layout, self.manifest.options.context
         if shard.data.size != len(layout.header(0)) + shard.tokens * layout.dtype.itemsize:
             return False
         if context:

@@ -1,37 +1,37 @@
-"""Write the documents of one tokenizer's shards as shards of another."""
+"""Turn the documents of shards back into text, and write them with another tokenizer."""
 
 import hashlib
 import os
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jittok.corpora.encoding import Encoded
-from jittok.errors import InvalidValueError
-from jittok.shards.documents import decoded_batches, open_documents
+from jittok.errors import InvalidValueError, UnsupportedError
+from jittok.formats.native import fingerprint
 from jittok.shards.folder import folder_path
-from jittok.shards.job import Job
-from jittok.shards.layouts import Layout
-from jittok.shards.manifest import NAME, Input, storable
-from jittok.shards.opening import Shards, open_shards
+from jittok.shards.layouts import Ids
+from jittok.shards.manifest import NAME, Input, read_manifest, storable
+from jittok.shards.opening import Shards, SplitReader
 from jittok.shards.options import checked_options
-from jittok.shards.rows import row_rule
-from jittok.shards.running import recipe_for, run
 from jittok.shards.stored_files import check_content
-from jittok.tokenizer import Tokenizer
+from jittok.shards.writing import run
+from jittok.tokenizer import Tokenizer, engine_of
 
-_UNIT_TOKENS = 1 << 23
+_BUNDLE_TOKENS = 1 << 23
+_BATCH_TOKENS = 1 << 20
+_BATCH_DOCUMENTS = 1 << 14
 
 
-class _Unit(NamedTuple):
+class _Bundle(NamedTuple):
     split: str
     documents: range
     size: int
     checks: range
-    """The shards whose checksums this unit verifies."""
+    """The shards whose checksums this bundle verifies."""
 
 
 def retokenize(
@@ -47,7 +47,7 @@ def retokenize(
 ) -> Shards:
     """Documents keep their order and their splits. `format` and `shard_tokens` default to the source's."""
     train = open_documents(source_tok, source, "train")
-    manifest, folder = train._manifest, folder_path(out)
+    manifest, folder = train.manifest, folder_path(out)
     for name in (name for name in ("val_fraction", "shuffle") if options.get(name)):
         raise InvalidValueError(f"retokenize keeps the order and the splits, so it takes no {name}.")
     inherited = {"format": manifest.options.format, "shard_tokens": manifest.options.shard_tokens}
@@ -55,49 +55,109 @@ def retokenize(
     splits = {"train": train}
     if "val" in manifest.splits:
         splits["val"] = open_documents(source_tok, source, "val")
-    described = (path := train._folder / NAME).read_bytes()
+    described = (path := train.folder / NAME).read_bytes()
     origin = Input(storable(str(path)), len(described), hashlib.sha256(described).hexdigest())
-    recipe = recipe_for(target_tok, checked, [origin])
-    encode = partial(_encode, source_tok, target_tok, splits, checked.add_special_tokens)
-    first_val_document = len(train) if "val" in splits else None
-    job = Job(folder, checked, Layout.of(recipe), row_rule(target_tok, checked), encode, first_val_document)
-    units = [unit for shards in splits.values() for unit in _units(shards)]
-    run(job, recipe, units, lambda: None, threads=threads, executor=executor, progress=progress)
-    return open_shards(folder)
+    return run(
+        target_tok,
+        checked,
+        [origin],
+        folder,
+        [bundle for shards in splits.values() for bundle in _bundles(shards)],
+        partial(_encode, source_tok, target_tok, splits, checked.add_special_tokens),
+        first_val_document=len(train) if "val" in splits else None,
+        threads=threads,
+        executor=executor,
+        progress=progress,
+    )
 
 
-def _units(shards: Shards) -> Iterator[_Unit]:
-    """Runs of documents of about `_UNIT_TOKENS` ids."""
+def _bundles(shards: SplitReader) -> Iterator[_Bundle]:
+    """Ranges of documents of about `_BUNDLE_TOKENS` ids."""
     first = start = checked = 0
     while first < len(shards):
-        stop = bisect_right(range(len(shards)), start + _UNIT_TOKENS, first + 1, key=shards._mark)
-        end = shards._span(stop - 1)[1] + (not shards._layout.eot_leads)
-        reached = bisect_left(shards._token_offsets, end)
-        size = (end - start) * shards._layout.dtype.itemsize
-        yield _Unit(shards._split, range(first, stop), size, range(checked, reached))
+        stop = bisect_right(range(len(shards)), start + _BUNDLE_TOKENS, first + 1, key=shards.mark)
+        end = shards.span(stop - 1)[1] + (not shards.layout.eot_leads)
+        reached = bisect_left(shards.token_offsets, end)
+        size = (end - start) * shards.layout.dtype.itemsize
+        yield _Bundle(shards.split, range(first, stop), size, range(checked, reached))
         first, start, checked = stop, end, reached
 
 
 def _encode(
     source_tok: Tokenizer,
     target_tok: Tokenizer,
-    splits: dict[str, Shards],
+    splits: dict[str, SplitReader],
     templated: bool,
-    unit: _Unit,
+    bundle: _Bundle,
     threads: int,
 ) -> Iterator[Encoded]:
-    shards = splits[unit.split]
-    for number in unit.checks:
-        for file in shards._shards[number].files:
-            check_content(shards._folder, file)
-    no_ids, no_ends = np.empty(0, np.uint32), np.empty(0, np.int64)
-    for texts in decoded_batches(source_tok, shards, unit.documents):
+    shards = splits[bundle.split]
+    for number in bundle.checks:
+        for file in shards.shards[number].files:
+            check_content(shards.folder, file)
+    for texts in decoded_batches(source_tok, shards, bundle.documents):
         if isinstance(texts, list):
             batch = target_tok.encode_batch(texts, add_special_tokens=templated, threads=threads)
-            yield Encoded(batch.ids, batch.offsets[1:], [], 0)
+            yield Encoded(batch.ids, batch.offsets[1:])
         else:
             for ids in target_tok.encode_stream(texts, add_special_tokens=templated, threads=threads):
-                yield Encoded(ids, no_ends, [], 0)
-            yield Encoded(no_ids, np.zeros(1, np.int64), [], 0)
-    shards._map.cache_clear()  # Or the pages of all shards would count as this process's memory.
-    yield Encoded(no_ids, no_ends, [], unit.size)
+                yield Encoded(ids)
+            yield Encoded(ends=np.zeros(1, np.int64))
+    shards.close_files()  # Or the pages of all shards would count as this process's memory.
+    yield Encoded(bytes_read=bundle.size)
+
+
+def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> SplitReader:
+    folder = folder_path(out)
+    manifest = read_manifest(folder)
+    shards = SplitReader(folder, manifest, split)
+    if manifest.options.format == "contexts":
+        raise UnsupportedError(
+            f"{out} has the contexts layout, whose rows repeat text and have no index of documents. "
+            "Start from the corpus, or from shards of another format."
+        )
+    if manifest.tokenizer.fingerprint != fingerprint(engine_of(tok).spec):
+        raise InvalidValueError(
+            f"{out} was not written with {tok!r}, but with one of {manifest.tokenizer.vocab_size:,} ids "
+            f"whose fingerprint begins {manifest.tokenizer.fingerprint[:12]}. Name that tokenizer."
+        )
+    return shards
+
+
+def decoded_batches(
+    tok: Tokenizer, shards: SplitReader, documents: range
+) -> Iterator[list[str] | Iterator[str]]:
+    """Lists of whole documents, and for each long document an iterator over its text."""
+    lead, trail = _template_sizes(tok) if shards.manifest.options.add_special_tokens else (0, 0)
+    batch: list[Ids] = []
+    tokens = 0
+    for document in documents:
+        start, end = shards.span(document)
+        start, end = start + lead, end - trail
+        if batch and (tokens + end - start > _BATCH_TOKENS or len(batch) == _BATCH_DOCUMENTS):
+            yield tok.decode_batch(batch)
+            batch, tokens = [], 0
+        if end - start > _BATCH_TOKENS:
+            yield _decoded_in_steps(tok, shards.views(start, end))
+        else:  # A copy, since a view would keep its shard's file open.
+            batch.append(np.concatenate([np.empty(0, shards.layout.dtype), *shards.views(start, end)]))
+            tokens += end - start
+    if batch:
+        yield tok.decode_batch(batch)
+
+
+def _decoded_in_steps(tok: Tokenizer, views: Iterable[Ids]) -> Iterator[str]:
+    decoder = tok.decoder()
+    for ids in views:
+        for start in range(0, len(ids), _BATCH_TOKENS):
+            yield decoder.push(ids[start : start + _BATCH_TOKENS])
+    yield decoder.flush()
+
+
+def _template_sizes(tok: Tokenizer) -> tuple[int, int]:
+    """How many ids the template puts before a text and after it."""
+    template, bare, whole = tok.encode(""), tok.encode("a", add_special_tokens=False), tok.encode("a")
+    for lead in range(len(template) + 1):
+        if whole == template[:lead] + bare + template[lead:]:
+            return lead, len(template) - lead
+    raise UnsupportedError(f"The template of {tok!r} cannot be taken off its documents.")

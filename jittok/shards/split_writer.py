@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
-from jittok.shards.job import Job
 from jittok.shards.layouts import Ids
 from jittok.shards.manifest import Shard, StoredFile
-from jittok.shards.pieces import Piece
 from jittok.shards.rows import RowCutter
 from jittok.shards.stored_files import GrowingFile, read_marks
+from jittok.shards.stream import Build, MarkedIds
 
 
 class WriterState(Struct):
@@ -31,26 +30,26 @@ class WriterState(Struct):
 
 
 class SplitWriter:
-    def __init__(self, job: Job, split: str, folder: Path, state: WriterState) -> None:
-        self._job, self._layout, self._split, self._folder = job, job.layout, split, folder
+    def __init__(self, build: Build, split: str, folder: Path, state: WriterState) -> None:
+        self._build, self._layout, self._split, self._folder = build, build.layout, split, folder
         self._number, self._tokens, self.documents = state.number, state.tokens, state.documents
-        self._rows = job.row_rule and RowCutter(job.row_rule, state.pending)
+        self._rows = build.row_rule and RowCutter(build.row_rule, state.pending)
         self._drafts: list[GrowingFile] = []
         if state.drafts:
             self._open(*state.drafts)
 
-    def add(self, piece: Piece) -> Iterator[Shard]:
-        """Write a piece, and yield each shard that it completes."""
-        self.documents += len(piece.marks)
+    def add(self, marked: MarkedIds) -> Iterator[Shard]:
+        """Write some ids, and yield each shard that it completes."""
+        self.documents += len(marked.marks)
         if self._rows is None:
-            yield from self._write(piece)
+            yield from self._write(marked)
         else:
-            for rows in self._rows.rows(piece.ids, self._job.options.pad_id or 0):
+            for rows in self._rows.rows(marked.ids, self._build.options.pad_id or 0):
                 yield from self._write_rows(rows)
 
     def finish(self) -> Iterator[Shard]:
         if self._rows is not None:
-            yield from self._write_rows(self._rows.last_row(self._job.options.pad_id or 0))
+            yield from self._write_rows(self._rows.last_row(self._build.options.pad_id or 0))
         if self._drafts:
             yield self._seal()
 
@@ -71,24 +70,24 @@ class SplitWriter:
         self._drafts.append(GrowingFile(_marks_path(path), marks))
 
     def _write_rows(self, rows: Ids) -> Iterator[Shard]:
-        return self._write(Piece(rows.astype(self._layout.dtype, copy=False), np.empty(0, np.int64)))
+        return self._write(MarkedIds(rows.astype(self._layout.dtype, copy=False), np.empty(0, np.int64)))
 
-    def _write(self, piece: Piece) -> Iterator[Shard]:
+    def _write(self, marked: MarkedIds) -> Iterator[Shard]:
         start = 0
-        for end in self._layout.shard_ends(self._tokens, len(piece.ids), piece.marks):
-            self._append(piece.cut(start, end))
+        for end in self._layout.shard_ends(self._tokens, len(marked.ids), marked.marks):
+            self._append(marked.cut(start, end))
             yield self._seal()
             start = end
-        if start < len(piece.ids):
-            self._append(piece.cut(start, len(piece.ids)) if start else piece)
+        if start < len(marked.ids):
+            self._append(marked.cut(start, len(marked.ids)) if start else marked)
 
-    def _append(self, piece: Piece) -> None:
+    def _append(self, marked: MarkedIds) -> None:
         if not self._drafts:
             self._open()
         data, marks = self._drafts
-        data.write(piece.ids)
-        marks.write(piece.marks + self._tokens)
-        self._tokens += len(piece.ids)
+        data.write(marked.ids)
+        marks.write(marked.marks + self._tokens)
+        self._tokens += len(marked.ids)
 
     def _seal(self) -> Shard:
         layout, (data, marks) = self._layout, self._drafts

@@ -12,7 +12,7 @@ from jittok.progress import progress as progress_bar
 from jittok.shards.folder import folder_path
 from jittok.shards.layouts import Layout, Marks
 from jittok.shards.manifest import Manifest, Shard, read_manifest
-from jittok.shards.opening import Shards
+from jittok.shards.opening import SplitReader
 from jittok.shards.stored_files import check_content, damaged
 
 _MARKS_AT_ONCE = 1 << 20
@@ -23,7 +23,7 @@ def verify_shards(out: str | os.PathLike[str], *, progress: bool = True) -> dict
     folder = folder_path(out)
     manifest = read_manifest(folder)
     for split in manifest.splits:
-        Shards(folder, manifest, split)
+        SplitReader(folder, manifest, split)
     shards = [shard for split in manifest.splits.values() for shard in split.shards]
     files = [file for shard in shards for file in shard.files]
     for name in sorted({path.name for path in folder.glob("*.bin")} - {file.name for file in files}):

@@ -1,27 +1,40 @@
 """`write_shards`: from the files of a corpus to a folder of shards."""
 
+import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from jittok.corpora.encoding import Encoded, encode_unit
+from jittok.corpora.bundles import Bundle, plan_bundles
+from jittok.corpora.encoding import Encoded, encode_bundle
 from jittok.corpora.files import STANDARD_INPUT, InputFile, Paths, list_files
 from jittok.corpora.reading import Reading
-from jittok.corpora.units import Unit, plan_units
-from jittok.errors import InvalidValueError
-from jittok.shards.folder import folder_path
-from jittok.shards.job import Job
-from jittok.shards.layouts import Layout
-from jittok.shards.manifest import Format, Input, storable
+from jittok.encoding.threads import thread_count
+from jittok.errors import InvalidTypeError, InvalidValueError, JittokError, StorageError
+from jittok.formats.native import fingerprint
+from jittok.progress import progress as progress_bar
+from jittok.shards.cluster import run_on_cluster
+from jittok.shards.folder import claimed, finish, folder_path
+from jittok.shards.layouts import Layout, id_type
+from jittok.shards.local import run_locally
+from jittok.shards.manifest import (
+    VERSION,
+    Format,
+    Input,
+    Manifest,
+    Options,
+    Recipe,
+    TokenizerIdentity,
+    storable,
+)
 from jittok.shards.opening import Shards, open_shards
 from jittok.shards.options import SHARD_TOKENS, checked_options
 from jittok.shards.rows import row_rule
-from jittok.shards.running import recipe_for, run
-from jittok.shards.sampling import shuffled_order
+from jittok.shards.stream import Build, shuffled_order
 from jittok.tokenizer import Tokenizer, engine_of
 
 
@@ -90,12 +103,18 @@ def write_shards(
     # Nothing shows that a pipe carries the same text again, so no later run may take it for the same input.
     nonce = os.urandom(8).hex()
     inputs = [Input(storable(file.url), file.size, nonce if file in pipes else file.stamp) for file in files]
-    recipe = recipe_for(tok, msgspec.structs.replace(options, **how), inputs)
-    encode = partial(_encode, tok, reading, options.add_special_tokens)
-    job = Job(folder, recipe.options, Layout.of(recipe), row_rule(tok, options), encode)
-    units = plan_units(files, reading)
-    run(job, recipe, units, check_inputs, threads=threads, executor=executor, progress=progress)
-    return open_shards(folder)
+    return run(
+        tok,
+        msgspec.structs.replace(options, **how),
+        inputs,
+        folder,
+        plan_bundles(files, reading),
+        partial(_encode, tok, reading, options.add_special_tokens),
+        check_inputs=check_inputs,
+        threads=threads,
+        executor=executor,
+        progress=progress,
+    )
 
 
 def _is_pipe(file: InputFile) -> bool:
@@ -103,5 +122,57 @@ def _is_pipe(file: InputFile) -> bool:
     return is_special or file.url == STANDARD_INPUT
 
 
-def _encode(tok: Tokenizer, reading: Reading, templated: bool, unit: Unit, threads: int) -> Iterator[Encoded]:
-    return encode_unit(engine_of(tok).encoder, unit, reading, add_special_tokens=templated, threads=threads)
+def _encode(
+    tok: Tokenizer, reading: Reading, templated: bool, bundle: Bundle, threads: int
+) -> Iterator[Encoded]:
+    return encode_bundle(
+        engine_of(tok).encoder, bundle, reading, add_special_tokens=templated, threads=threads
+    )
+
+
+def run(
+    tok: Tokenizer,
+    options: Options,
+    inputs: list[Input],
+    out: Path,
+    bundles: Sequence[Any],
+    encode: Callable[[Any, int], Iterator[Encoded]],
+    *,
+    first_val_document: int | None = None,
+    check_inputs: Callable[[], None] = lambda: None,
+    threads: int | None,
+    executor: Any,
+    progress: bool,
+) -> Shards:
+    """From the claim on the folder to its manifest. Each bundle has a `size`, and `encode` takes it."""
+    from jittok import __version__
+
+    identity = TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
+    recipe = Recipe(VERSION, identity, options, id_type(options.format, tok.vocab_size), inputs)
+    build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
+    sizes = [bundle.size for bundle in bundles]
+    digest = hashlib.sha256(msgspec.json.encode([__version__, recipe, sizes])).hexdigest()[:16]
+    if executor is None:
+        execute = partial(run_locally, build, bundles, thread_count(threads))
+    elif hasattr(executor, "scheduler_info"):
+        task_threads = thread_count(1 if threads is None else threads)
+        execute = partial(run_on_cluster, build, bundles, task_threads, client=executor, digest=digest)
+    else:
+        raise InvalidTypeError(f"executor must be a dask.distributed.Client, not {type(executor).__name__}.")
+    try:
+        with claimed(out, recipe, digest) as unfinished:
+            if unfinished:
+                with progress_bar(sum(sizes), "Writing shards", enabled=progress) as advance:
+                    splits, skipped = execute(advance)
+                check_inputs()
+                fields = msgspec.structs.asdict(recipe)
+                finish(out, Manifest(**fields, splits=splits, skipped_count=len(skipped), skipped=skipped))
+    except OSError as error:
+        if isinstance(error, JittokError):
+            raise
+        failure = StorageError(
+            f"Cannot write shards to {out}: {error}. Once that is mended, the same command resumes."
+        )
+        failure.errno = error.errno
+        raise failure from error
+    return open_shards(out)

@@ -1,1 +1,1 @@
-"""Encode and decode a text that comes a piece at a time."""
+"""Encode and decode a text that comes a little at a time."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jittok.encoding.encoder import Encoder
-from jittok.encoding.ids_job import Options
+from jittok.encoding.ids_job import Options, Results
 from jittok.encoding.inputs import Located
 from jittok.encoding.tasks import LONGEST_PART
 from jittok.encoding.threads import thread_count
@@ -15,11 +15,12 @@ from jittok.kernels.jit import U8, U32
 from jittok.kernels.text.cuts import CutTable
 from jittok.kernels.text.outer_cuts import find_outer_cuts
 from jittok.kernels.text.parts import FIRST, LAST, UTF8
+from jittok.stages.plan import Plan
 from jittok.streams.reading import Block, utf8_blocks
 
 
-class Section(NamedTuple):
-    """The bytes between two safe cuts. They are in two parts, so that a block need not be copied."""
+class StreamPart(NamedTuple):
+    """The bytes between two safe cuts. They lie in two arrays, so that a block need not be copied."""
 
     byte_start: int
     seam: U8
@@ -29,12 +30,25 @@ class Section(NamedTuple):
     is_last: bool
 
     def located(self) -> Located:
-        """Errors are placed from the start of a row, so a later section starts with an empty part."""
+        """Errors are placed from the start of a row, so any but the first has an empty part before it."""
         seam, body = self.seam, self.body
         parts = [(seam.ctypes.data, 0, UTF8 | FIRST)] if self.byte_start else []
         parts.append((seam.ctypes.data, len(seam), UTF8 if self.byte_start else UTF8 | FIRST))
         parts.append((body.ctypes.data, len(body), UTF8 | LAST))
         return Located(np.array(parts, np.int64), 0, self)
+
+    def tobytes(self) -> bytes:
+        return self.seam.tobytes() + self.body.tobytes()
+
+    def in_template(self, bare: Results, plan: Plan, options: Options) -> tuple[U32, int]:
+        """The ids and their number, with the template's prefix if the text starts here, and its suffix."""
+        ids = bare.ids.finish()
+        prefix = plan.prefix if options.templated and self.byte_start == 0 else ids[:0]
+        suffix = plan.suffix if options.templated and self.is_last else ids[:0]
+        count = len(prefix) + bare.id_count + len(suffix)
+        if options.keeps_ids and count > len(ids):
+            ids = np.concatenate([prefix, ids, suffix])
+        return ids, count
 
 
 def encode_stream(encoder: Encoder, source: Any, options: Options, threads: int | None) -> Iterator[U32]:
@@ -42,7 +56,7 @@ def encode_stream(encoder: Encoder, source: Any, options: Options, threads: int 
     return _arrays(encoder, utf8_blocks(source), options, thread_count(threads))
 
 
-def sections(blocks: Iterable[Block], table: CutTable) -> Iterator[Section]:
+def stream_parts(blocks: Iterable[Block], table: CutTable) -> Iterator[StreamPart]:
     held, byte_start = bytearray(), 0
     cuts = np.zeros(2, np.int64)
     for block in blocks:
@@ -56,33 +70,29 @@ def sections(blocks: Iterable[Block], table: CutTable) -> Iterator[Section]:
             )
         held += block[:first]
         if has_cut:
-            yield Section(byte_start, np.frombuffer(held, np.uint8), data[first:last], is_last=False)
+            yield StreamPart(byte_start, np.frombuffer(held, np.uint8), data[first:last], is_last=False)
             held, byte_start = bytearray(block[last:]), byte_start + len(held) + last - first
     rest = np.frombuffer(held, np.uint8)
-    yield Section(byte_start, rest, rest[:0], is_last=True)
+    yield StreamPart(byte_start, rest, rest[:0], is_last=True)
 
 
 def _arrays(encoder: Encoder, blocks: Iterable[Block], options: Options, threads: int) -> Iterator[U32]:
     plan, plain = encoder.plan, options._replace(templated=False)
-    for section in sections(blocks, plan.text_cuts(options.front)):
+    for part in stream_parts(blocks, plan.text_cuts(options.front)):
         try:
-            ids = encoder.encode([section.located()], plain, threads).ids.finish()
+            ids, _ = part.in_template(encoder.encode([part.located()], plain, threads), plan, options)
         except InvalidValueError as error:
-            raise _not_utf8(section) or error from None
-        if options.templated and section.byte_start == 0 and len(plan.prefix):
-            ids = np.concatenate([plan.prefix, ids])
-        if options.templated and section.is_last and len(plan.suffix):
-            ids = np.concatenate([ids, plan.suffix])
-        if len(ids) or section.is_last:
+            raise _not_utf8(part) or error from None
+        if len(ids) or part.is_last:
             yield ids
 
 
-def _not_utf8(section: Section) -> InvalidValueError | None:
+def _not_utf8(part: StreamPart) -> InvalidValueError | None:
     try:
-        (section.seam.tobytes() + section.body.tobytes()).decode()
+        part.tobytes().decode()
     except UnicodeDecodeError as error:
         return InvalidValueError(
-            f"The stream is not UTF-8 at byte {section.byte_start + error.start}. "
+            f"The stream is not UTF-8 at byte {part.byte_start + error.start}. "
             "Open it as text, with its own encoding or with errors='replace'."
         )
     return None

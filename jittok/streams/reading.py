@@ -1,4 +1,4 @@
-"""A file, or pieces of text of any size, as blocks of UTF-8 of a size that suits the kernels."""
+"""A file, or strings of any size, as blocks of UTF-8 of a size that suits the kernels."""
 
 import io
 import os
@@ -14,7 +14,7 @@ from jittok.errors import InvalidTypeError, InvalidValueError
 
 BLOCK_BYTES = 1 << 23
 FIRST_GATHERED, MOST_GATHERED = 1 << 10, 1 << 20
-"""Small pieces are joined into blocks that double between these, so a slow source gets its first ids soon."""
+"""Small items are joined into blocks that double between these, so a slow source gets its first ids soon."""
 
 
 Block = bytes | memoryview
@@ -53,20 +53,20 @@ def _read(file: Any, read: Callable[[], Any]) -> Iterator[Any]:
     while True:
         if getattr(file, "closed", False) is True:
             raise InvalidValueError("The file was closed before its end. Take the arrays while it is open.")
-        piece = read()
-        if piece is None:
+        item = read()
+        if item is None:
             raise InvalidValueError("The file has no data yet, and does not wait for any. Make it blocking.")
-        if not piece:
+        if not item:
             return
-        yield piece
+        yield item
 
 
-def _as_utf8(pieces: Iterable[object]) -> Iterator[bytes]:
-    high = ""  # A surrogate that the next piece may complete.
-    for index, piece in enumerate(pieces):
-        if isinstance(piece, str):
-            for start in range(0, len(piece), BLOCK_BYTES // 4):
-                text, high = high + piece[start : start + BLOCK_BYTES // 4], ""
+def _as_utf8(items: Iterable[object]) -> Iterator[bytes]:
+    high = ""  # A surrogate that the next item may complete.
+    for index, item in enumerate(items):
+        if isinstance(item, str):
+            for start in range(0, len(item), BLOCK_BYTES // 4):
+                text, high = high + item[start : start + BLOCK_BYTES // 4], ""
                 try:
                     data = text.encode()
                 except UnicodeEncodeError:
@@ -74,28 +74,28 @@ def _as_utf8(pieces: Iterable[object]) -> Iterator[bytes]:
                         text, high = text[:-1], text[-1]
                     data = well_formed(text).encode()
                 yield data
-        elif isinstance(piece, bytes | bytearray) or (
-            isinstance(piece, memoryview) and piece.itemsize == piece.ndim == 1
+        elif isinstance(item, bytes | bytearray) or (
+            isinstance(item, memoryview) and item.itemsize == item.ndim == 1
         ):
-            for start in range(0, len(piece), BLOCK_BYTES):
+            for start in range(0, len(item), BLOCK_BYTES):
                 if high:
                     yield well_formed(high).encode()
                     high = ""
-                yield bytes(piece[start : start + BLOCK_BYTES])  # The source may fill its buffer again.
+                yield bytes(item[start : start + BLOCK_BYTES])  # The source may fill its buffer again.
         else:
             raise InvalidTypeError(
-                f"Each piece must be str or bytes, and piece {index} is {type(piece).__name__}."
+                f"Each piece must be str or bytes, and piece {index} is {type(item).__name__}."
             )
     yield well_formed(high).encode()
 
 
-def _gathered(pieces: Iterable[Block]) -> Iterator[Block]:
+def _gathered(items: Iterable[Block]) -> Iterator[Block]:
     block, wanted = bytearray(), FIRST_GATHERED
-    for piece in pieces:
-        if not block and len(piece) >= wanted:
-            yield piece
+    for item in items:
+        if not block and len(item) >= wanted:
+            yield item
             continue
-        block += piece
+        block += item
         if len(block) >= wanted:
             yield bytes(block)
             block, wanted = bytearray(), min(2 * wanted, MOST_GATHERED)

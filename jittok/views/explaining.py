@@ -85,6 +85,7 @@ class Explanation(View):
         self.ids: list[int] = [*before, *self._model_ids, *after]
 
     def html(self) -> str:
+        """The stages as a table and a card for each piece, in HTML."""
         cards = "".join(
             f'<div class="jt-card"><div class="jt-head">{_html_cells(card.head)}</div>'
             f"{_html_rows(card.rows)}{_html_notes(card.notes)}</div>"
@@ -98,6 +99,7 @@ class Explanation(View):
         )
 
     def text(self) -> str:
+        """The stages and each piece's steps, as plain text."""
         blocks = [[terminal_text(self._summary()), *_text_rows(self._stage_rows(), marks=False)]]
         for piece, card in zip(self._distinct, self._cards, strict=False):
             head = f"{chips.visible_text(chips.clipped(piece))}  ⇒  {_text_cells(card.head, marks=False)}"

@@ -47,9 +47,11 @@ class _Listing(View):
         self._engine, self._limit = engine, checked_limit(limit)
 
     def __len__(self) -> int:
+        """The number of tokens listed."""
         return len(self.ids)
 
     def __iter__(self) -> Iterator[Entry]:
+        """Each token with its id, its spelling and its bytes."""
         return (
             Entry(each, self._engine.lexicon.id_to_token(each), self._engine.decoder.token_bytes(each))
             for each in self.ids
@@ -62,6 +64,7 @@ class _Listing(View):
         return pd.DataFrame(list(self), columns=Entry._fields).set_index("id")
 
     def html(self) -> str:
+        """The first tokens as a table in HTML."""
         table = html_table(*self._table(in_html=True)) if self.ids else ""
         note = f'<div class="jt-note">{self._note()}</div>' if self._note() else ""
         return html_frame(
@@ -69,6 +72,7 @@ class _Listing(View):
         )
 
     def text(self) -> str:
+        """The first tokens as a table in plain text."""
         table = text_table(*self._table(in_html=False)) if self.ids else ""
         return "\n".join(filter(None, [terminal_text(self._summary), table, self._note()]))
 
@@ -101,10 +105,10 @@ class Frequencies(_Listing):
         plan, options = engine.encoder.plan, engine.encoder.options(False, allowed)
         template = np.concatenate([plan.prefix, plan.suffix])
         self.counts = np.zeros(engine.lexicon.size, np.int64)
-        for some in locate_batch(texts):
-            np.add.at(self.counts, engine.encoder.encode([some], options, threads).ids.used(), 1)
+        for located in locate_batch(texts):
+            np.add.at(self.counts, engine.encoder.encode([located], options, threads).ids.used(), 1)
             if templated:
-                rows = len(some.parts) - (0 if some.nulls is None else len(some.nulls))
+                rows = len(located.parts) - (0 if located.nulls is None else len(located.nulls))
                 np.add.at(self.counts, template, rows)
         self.total = int(self.counts.sum())
         self.ids = np.argsort(-self.counts, kind="stable")[: np.count_nonzero(self.counts)].tolist()
@@ -112,6 +116,7 @@ class Frequencies(_Listing):
         self._summary = f"{engine.name}: {counted(self.total, 'token')}, {used}"
 
     def to_pandas(self) -> Any:
+        """A row for each token with its count, indexed by id."""
         return super().to_pandas().assign(count=self.counts[self.ids])
 
     def _table(self, in_html: bool) -> tuple[list[str], list[list[str]]]:

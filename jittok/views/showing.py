@@ -31,6 +31,8 @@ background-size:calc(100%/var(--jt-count)) 3px;background-position:0 100%;backgr
 
 
 class Token(NamedTuple):
+    """One token of a text, and its place there."""
+
     id: int
     token: str
     """As `id_to_token` spells it."""
@@ -64,10 +66,12 @@ class Shown(View):
         self._from_text = range(before, len(self) - after)
 
     def __len__(self) -> int:
+        """The number of tokens."""
         return len(self._ids)
 
     @cached_property
     def ids(self) -> list[int]:
+        """What `encode` gives for the text."""
         return list(self._ids.tolist())
 
     @cached_property
@@ -76,6 +80,7 @@ class Shown(View):
         return self._tokens(len(self))
 
     def html(self) -> str:
+        """The text in HTML, with a colour behind each token."""
         lines, hue = [""], 0
         for text, tokens in self._runs:
             title = "&#10;".join(html_text(_described(token)) for token in tokens[:_MOST_DASHES])

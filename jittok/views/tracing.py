@@ -31,6 +31,8 @@ _Named = tuple[str, Sequence[Rewriter]]
 
 
 class Stage(NamedTuple):
+    """The text after one stage, as strings and the ids of added tokens."""
+
     name: str
     parts: list[str | int]
     """The text after this stage: stretches of it, and the ids of the added tokens between them."""
@@ -49,6 +51,7 @@ class Piece:
 
     @property
     def steps(self) -> list[Merge] | list[Scored] | list[Match]:
+        """The merges, the best path or the longest matches, according to the model."""
         return self._derivation.steps
 
     @property

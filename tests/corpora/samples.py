@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from jittok.corpora.encoding import documents, encode_unit
+from jittok.corpora.bundles import plan_bundles
+from jittok.corpora.encoding import documents, encode_bundle
 from jittok.corpora.files import list_files
 from jittok.corpora.reading import Reading
-from jittok.corpora.units import plan_units
 from tests.support.vocabularies import reference, tokenizer
 
 SEPARATOR = "<|endoftext|>"
@@ -73,13 +73,13 @@ def expected_ids(texts, name="embedded"):
     return [reference(name).encode(text) for text in texts]
 
 
-def by_units(paths, unit_bytes=None, *, name="embedded", threads=1, **options):
+def by_bundles(paths, bundle_bytes=None, *, name="embedded", threads=1, **options):
     """The ids of each document, and the bad records."""
     reading, files = Reading(**options), list_files(paths)
-    units = pickle.loads(pickle.dumps(plan_units(files, reading, unit_bytes)))
-    assert sum(unit.size for unit in units) == sum(file.size for file in files)
+    bundles = pickle.loads(pickle.dumps(plan_bundles(files, reading, bundle_bytes)))
+    assert sum(bundle.size for bundle in bundles) == sum(file.size for file in files)
     rows, skipped = [], []
-    for unit in units:
+    for bundle in bundles:
         pending, bytes_read = [], 0
         for encoded in encode_unit(
             tokenizer(name)._encoder, unit, reading, add_special_tokens=True, threads=threads
@@ -91,5 +91,5 @@ def by_units(paths, unit_bytes=None, *, name="embedded", threads=1, **options):
             pending += rest.tolist()
             skipped += encoded.skipped
             bytes_read += encoded.bytes_read
-        assert (pending, bytes_read) == ([], unit.size)
+        assert (pending, bytes_read) == ([], bundle.size)
     return rows, skipped

@@ -14,7 +14,7 @@ from tests.corpora.samples import (
     COMPRESSORS,
     SUFFIXES,
     TEXTS,
-    by_units,
+    by_bundles,
     expected_ids,
     spelled,
     texts_of,
@@ -67,8 +67,8 @@ def test_one_bad_record(tmp_path, name, data, line, reason):
         with pytest.warns(UserWarning, match=message) as caught:
             assert read(path, separator="|", on_error="skip") == expected
     assert caught[0].filename == __file__
-    for unit_bytes in (None, max(7, len(data) // 9)):
-        rows, skipped = by_units(path, unit_bytes, separator="|", on_error="skip", threads=2)
+    for bundle_bytes in (None, max(7, len(data) // 9)):
+        rows, skipped = by_bundles(path, bundle_bytes, separator="|", on_error="skip", threads=2)
         assert (rows, [record.line for record in skipped]) == (expected_ids(["a", "b"]), [line])
 
 
@@ -97,14 +97,14 @@ def test_a_file_that_is_bad_as_a_whole(tmp_path, name, data, reason):
 def test_a_harmed_archive_keeps_its_whole_records(tmp_path, compression, suffix, harm):
     data, compress = spelled(TEXTS, suffix), COMPRESSORS[compression]
     path = written(tmp_path, f"a.{suffix}.{compression}", compress(data[:900]) + harm(compress(data[900:])))
-    rows, (record,) = by_units(path, separator="<|endoftext|>", on_error="skip")
+    rows, (record,) = by_bundles(path, separator="<|endoftext|>", on_error="skip")
     assert rows == expected_ids(TEXTS[:4])
     assert re.search("cut off|damaged", record.reason)
 
 
 def test_bytes_that_another_encoding_lacks(tmp_path):
     path = written(tmp_path, "a.txt", b"\xe9\n\x81\nb")
-    rows, (record,) = by_units(path, separator="\n", encoding="cp1252", on_error="skip")
+    rows, (record,) = by_bundles(path, separator="\n", encoding="cp1252", on_error="skip")
     assert (rows, record.line, "cp1252" in record.reason) == (expected_ids(["é", "b"]), 2, True)
 
 
@@ -114,7 +114,7 @@ def test_a_record_past_the_limit(tmp_path, monkeypatch, length):
     monkeypatch.setattr(records, "LONGEST_RECORD", 100)
     for suffix, kept, line in (("jsonl", ["a", "b"], 2), ("csv", ["a"], 3)):
         path = written(tmp_path, f"a.{suffix}", spelled(["a", "x\n" * (length // 2), "b"], suffix))
-        rows, (record,) = by_units(path, on_error="skip")
+        rows, (record,) = by_bundles(path, on_error="skip")
         assert (rows, record.line, "limit" in record.reason) == (expected_ids(kept), line, True)
 
 

@@ -19,7 +19,7 @@ from tests.corpora.samples import (
     SEPARATOR,
     SUFFIXES,
     TEXTS,
-    by_units,
+    by_bundles,
     expected_ids,
     spelled,
     texts_of,
@@ -114,7 +114,7 @@ def test_a_remote_folder(memory):
     for suffix in SUFFIXES:
         system.pipe(f"{memory}/in/a.{suffix}", spelled(TEXTS, suffix))
     system.pipe(f"{memory}/out/a.bin", b"\xff")
-    assert by_units(f"{memory}/in", 200, separator=SEPARATOR) == (expected_ids(TEXTS) * len(SUFFIXES), [])
+    assert by_bundles(f"{memory}/in", 200, separator=SEPARATOR) == (expected_ids(TEXTS) * len(SUFFIXES), [])
     assert texts_of(f"{memory}/*/*.jsonl") == TEXTS
     files = list_files(memory, [f"{memory}/out"])
     assert files == list_files([file.url for file in files]) == list_files(f"{memory}/in")
@@ -128,7 +128,7 @@ def test_a_web_server_without_ranges(tmp_path, server, suffix):
     written(tmp_path, f"a.{suffix}", data)
     written(tmp_path, f"a.{suffix}.gz", COMPRESSORS["gz"](data))
     urls = [f"{server}/a.{suffix}?download=true", f"{server}/a.{suffix}.gz"]
-    assert by_units(urls, 200, separator=SEPARATOR) == (expected_ids(TEXTS) * 2, [])
+    assert by_bundles(urls, 200, separator=SEPARATOR) == (expected_ids(TEXTS) * 2, [])
     assert all(file.stamp for file in list_files(urls))
 
 

@@ -14,7 +14,7 @@ from tests.corpora.samples import (
     SEPARATOR,
     SUFFIXES,
     TEXTS,
-    by_units,
+    by_bundles,
     expected_ids,
     spelled,
     texts_of,
@@ -32,7 +32,7 @@ def test_ids_equal_the_reference(tmp_path, suffix, name):
     expected = expected_ids(TEXTS, name)
     assert tok.encode_files(path, separator=SEPARATOR, threads=3).tolist() == expected
     assert tok.count_files(path, separator=SEPARATOR, threads=1) == sum(map(len, expected))
-    assert by_units(path, 100, name=name, separator=SEPARATOR, on_error="skip") == (expected, [])
+    assert by_bundles(path, 100, name=name, separator=SEPARATOR, on_error="skip") == (expected, [])
     plain = [reference(name).encode(text, template=False) for text in TEXTS]
     assert tok.encode_files(path, separator=SEPARATOR, add_special_tokens=False).tolist() == plain
 
@@ -73,7 +73,7 @@ def test_other_encodings(tmp_path, suffix, encoding):
 def test_terminators_go_and_all_else_stays(tmp_path, name, data, separator, texts):
     path = written(tmp_path, name, data)
     assert texts_of(path, separator=separator) == texts
-    assert by_units(path, 5, separator=separator) == (expected_ids(texts), [])
+    assert by_bundles(path, 5, separator=separator) == (expected_ids(texts), [])
 
 
 def test_special_tokens_are_text_unless_allowed(tmp_path):

@@ -1,4 +1,4 @@
-"""The piece cache is bounded, reports what it does, and never changes an id."""
+"""The word cache is bounded, reports what it does, and never changes an id."""
 
 import string
 

@@ -1,4 +1,4 @@
-"""A piece cache so small that it evicts, wraps and collides all the time, against the reference."""
+"""A word cache so small that it evicts, wraps and collides all the time, against the reference."""
 
 import itertools
 import random

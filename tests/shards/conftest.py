@@ -6,9 +6,9 @@ from tests.shards.corpora import write_jsonl
 
 
 @pytest.fixture(autouse=True)
-def small_units(monkeypatch):
-    """A corpus of kilobytes then has many units, and a document can span several blocks."""
-    monkeypatch.setattr("jittok.corpora.units.UNIT_BYTES", 8000)
+def small_bundles(monkeypatch):
+    """A corpus of kilobytes then has many bundles, and a document can span several blocks."""
+    monkeypatch.setattr("jittok.corpora.bundles.BUNDLE_BYTES", 8000)
     monkeypatch.setattr("jittok.corpora.records.BLOCK_BYTES", 2048)
 
 

@@ -8,8 +8,8 @@ import signal
 from pathlib import Path
 
 import jittok
-from jittok.corpora import records, units
-from jittok.shards.journal import Journal
+from jittok.corpora import bundles, records
+from jittok.shards.local import Journal
 from jittok.shards.stored_files import GrowingFile
 from jittok.shards.verification import verify_shards
 from tests.shards.corpora import contents, options_for
@@ -38,7 +38,7 @@ def limit_files(size):
 
 def check(corpus, folder, layout, stride):
     """Stop a job at every `stride`th step and on a full disk. Each time, the same call must finish it."""
-    units.UNIT_BYTES, records.BLOCK_BYTES = 20_000, 4096
+    bundles.BUNDLE_BYTES, records.BLOCK_BYTES = 20_000, 4096
     tok, folder = jittok.load(), Path(folder)
     options = options_for(layout, val_fraction=0.1, on_error="skip", shard_tokens=2500)
     jittok.write_shards(tok, corpus, folder / "unbroken", **options)

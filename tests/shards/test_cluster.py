@@ -8,7 +8,7 @@ from distributed import Client, LocalCluster
 
 import jittok
 from jittok.formats import pickling
-from jittok.shards import cluster, staging
+from jittok.shards import cluster
 from jittok.shards.retokenizing import retokenize
 from tests.shards.corpora import FORMATS, contents, expected_ids, options_for, rows_of
 from tests.support.vocabularies import tokenizer
@@ -23,7 +23,7 @@ def client():
         LocalCluster(n_workers=2, threads_per_worker=1, scheduler_kwargs=scheduler, **local) as workers,
         Client(workers) as client,
     ):
-        client.run(setattr, staging, "_PIECE_TOKENS", 333)
+        client.run(setattr, cluster, "_MAPPED_TOKENS", 333)
         yield client
 
 

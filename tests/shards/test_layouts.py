@@ -6,7 +6,7 @@ import pytest
 import jittok
 from jittok.corpora.encoding import Encoded
 from jittok.shards.layouts import Layout
-from jittok.shards.pieces import framed
+from jittok.shards.stream import framed
 from jittok.shards.verification import verify_shards
 from tests.shards.corpora import (
     EOT,
@@ -117,7 +117,7 @@ def test_a_context_too_short_for_a_character_is_refused(gpt2, corpus, out):
 
 
 @pytest.mark.parametrize("layout", FORMATS)
-def test_bytes_depend_on_neither_threads_nor_units_nor_file_format(
+def test_bytes_depend_on_neither_threads_nor_bundles_nor_file_format(
     layout, gpt2, corpus, tmp_path, monkeypatch
 ):
     def written(name, source=corpus, **more):
@@ -128,10 +128,10 @@ def test_bytes_depend_on_neither_threads_nor_units_nor_file_format(
     assert written("three", threads=3) == first
     (tmp_path / "corpus.txt").write_bytes("".join(f"{text}<>" for text in TEXTS).encode())
     assert written("text", tmp_path / "corpus.txt", separator="<>") == first
-    monkeypatch.setattr("jittok.corpora.units.UNIT_BYTES", 1 << 30)
+    monkeypatch.setattr("jittok.corpora.bundles.BUNDLE_BYTES", 1 << 30)
     monkeypatch.setattr("jittok.shards.local._AHEAD_BYTES", 100)
     assert written("whole") == first
-    monkeypatch.setattr("jittok.shards.local._LARGE_UNIT_BYTES", 100)
+    monkeypatch.setattr("jittok.shards.local._LARGE_BUNDLE_BYTES", 100)
     assert written("large") == first
 
 
@@ -151,16 +151,16 @@ def test_t5_keeps_the_end_of_text_id_that_it_makes_of_plain_text(corpus, tmp_pat
 @pytest.mark.kernels
 @pytest.mark.parametrize("dtype", ["uint16", "uint32", "int32"])
 @pytest.mark.parametrize("layout", ["raw", "llmc"])
-def test_framing_does_not_depend_on_where_a_unit_is_cut(layout, dtype):
+def test_framing_does_not_depend_on_where_a_bundle_is_cut(layout, dtype):
     random = np.random.default_rng(0)
     for _ in range(100):
         documents = [random.integers(0, 999, size).tolist() for size in random.choice([0, 1, 70], 4)]
         events = joined(documents, -1)
-        unit = []
+        bundle = []
         for part in np.split(events, np.sort(random.integers(0, len(events), 6))):
             ends = np.flatnonzero(part < 0)
-            unit.append(Encoded(part[part >= 0].astype(np.uint32), ends - np.arange(len(ends)), [], 0))
-        pieces = [frame.piece for frame in framed(unit, Layout(layout, np.dtype(dtype), 9), EOT)]
+            bundle.append(Encoded(part[part >= 0].astype(np.uint32), ends - np.arange(len(ends)), [], 0))
+        pieces = [frame.marked for frame in framed(bundle, Layout(layout, np.dtype(dtype), 9), EOT)]
         wanted = joined(documents) if layout == "raw" else [EOT, *joined(documents)[:-1]]
         assert np.concatenate([piece.ids for piece in pieces]).tolist() == wanted
         assert all(piece.marks.tolist() == np.flatnonzero(piece.ids == EOT).tolist() for piece in pieces)
@@ -168,9 +168,9 @@ def test_framing_does_not_depend_on_where_a_unit_is_cut(layout, dtype):
 
 @pytest.mark.parametrize(("dtype", "token_id"), [("uint16", 1 << 16), ("int32", 1 << 31)])
 def test_an_id_that_does_not_fit_is_never_wrapped(dtype, token_id):
-    unit = [Encoded(np.array([1, token_id], np.uint32), np.array([2]), [], 0)]
+    bundle = [Encoded(np.array([1, token_id], np.uint32), np.array([2]), [], 0)]
     with pytest.raises(jittok.JittokError, match=f"{token_id:,}, which does not fit"):
-        list(framed(unit, Layout("megatron", np.dtype(dtype), 9), 0))
+        list(framed(bundle, Layout("megatron", np.dtype(dtype), 9), 0))
 
 
 @pytest.mark.parametrize(

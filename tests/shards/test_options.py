@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import jittok
-from jittok.shards.sampling import draws
+from jittok.shards.stream import draws
 from jittok.shards.verification import verify_shards
 from tests.shards.corpora import FORMATS, expected_ids, options_for, rows_of, write_jsonl
 from tests.support.processes import run_python

@@ -9,8 +9,7 @@ import xxhash
 
 import jittok
 from jittok.formats.native import fingerprint
-from jittok.shards.documents import decoded_batches, open_documents
-from jittok.shards.retokenizing import retokenize
+from jittok.shards.retokenizing import decoded_batches, open_documents, retokenize
 from jittok.shards.verification import verify_shards
 from tests.shards.corpora import (
     EOT,
@@ -107,8 +106,8 @@ def test_verify_checks_an_index_against_the_ids(mark, out):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("jittok.shards.documents._BATCH_TOKENS", 301)
-    monkeypatch.setattr("jittok.shards.retokenizing._UNIT_TOKENS", 2000)
+    monkeypatch.setattr("jittok.shards.retokenizing._BATCH_TOKENS", 301)
+    monkeypatch.setattr("jittok.shards.retokenizing._BUNDLE_TOKENS", 2000)
 
 
 @pytest.mark.parametrize("layout", FORMATS[:3])

@@ -130,15 +130,15 @@ def test_a_full_disk_says_so_and_resumes(stopped, write, out):
     assert rows_of(write()) == expected_ids()
 
 
-def test_a_resumed_job_does_not_read_finished_units_again(gpt2, tmp_path, write, monkeypatch):
+def test_a_resumed_job_does_not_read_finished_bundles_again(gpt2, tmp_path, write, monkeypatch):
     from jittok.shards import writing
 
     files = [write_jsonl(tmp_path / f"{n}.jsonl", TEXTS[30 * n : 30 * n + 30]) for n in range(11)]
     at_second_shard(monkeypatch, lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         write(paths=files)
-    read, encode = [], writing.encode_unit
-    monkeypatch.setattr(writing, "encode_unit", lambda *a, **k: read.append(a[1]) or encode(*a, **k))
+    read, encode = [], writing.encode_bundle
+    monkeypatch.setattr(writing, "encode_bundle", lambda *a, **k: read.append(a[1]) or encode(*a, **k))
     assert rows_of(write(paths=files)) == expected_ids()
     assert str(files[0]) not in repr(read)
     assert str(files[-1]) in repr(read)

@@ -206,7 +206,7 @@ SAMPLED = [
 
 @functools.cache
 def tokenizer(name):
-    """jittok's tokenizer for a row, shared by all tests: assume nothing about its piece cache."""
+    """jittok's tokenizer for a row, shared by all tests: assume nothing about its word cache."""
     row = VOCABULARIES[name]
     return row.load() if row.load else jittok.load(row.find_file())
 

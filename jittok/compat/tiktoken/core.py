@@ -57,7 +57,9 @@ class Encoding:
     def encode(
         self, text: str, *, allowed_special: _Allowed = _NONE, disallowed_special: _Disallowed = "all"
     ) -> list[int]:
-        """
+        """The ids of a text.
+
+        >>> from jittok.compat import tiktoken
         >>> tiktoken.get_encoding("gpt2").encode("Hi<|endoftext|>", allowed_special="all")
         [17250, 50256]
         """
@@ -67,7 +69,7 @@ class Encoding:
         return self._tokenizer.encode(text, allowed_special=allowed_special)
 
     def encode_ordinary(self, text: str) -> list[int]:
-        """Special tokens are plain text."""
+        """The ids of a text in which special tokens are plain text."""
         if not isinstance(text, str):
             raise _not_text(text)
         return self._tokenizer.encode(text)
@@ -75,6 +77,7 @@ class Encoding:
     def encode_to_numpy(
         self, text: str, *, allowed_special: _Allowed = _NONE, disallowed_special: _Disallowed = "all"
     ) -> NDArray[np.uint32]:
+        """What `encode` gives, as an array."""
         self._check([text], allowed_special, disallowed_special)
         return self._tokenizer.encode_to_numpy(text, allowed_special=allowed_special)
 
@@ -86,12 +89,14 @@ class Encoding:
         allowed_special: _Allowed = _NONE,
         disallowed_special: _Disallowed = "all",
     ) -> list[list[int]]:
+        """What `encode` gives for each text."""
         texts = list(text)
         self._check(texts, allowed_special, disallowed_special)
         threads = _threads(num_threads)
         return self._tokenizer.encode_batch(texts, allowed_special=allowed_special, threads=threads).tolist()
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
+        """What `encode_ordinary` gives for each text."""
         return self.encode_batch(text, num_threads=num_threads, disallowed_special=())
 
     def encode_with_unstable(
@@ -118,6 +123,7 @@ class Encoding:
         return found
 
     def decode(self, tokens: Sequence[int], errors: str = "replace") -> str:
+        """The text of some ids. `errors` says what becomes of bytes that are not UTF-8."""
         if errors != "replace":
             return self.decode_bytes(tokens).decode(errors=errors)
         try:
@@ -126,18 +132,21 @@ class Encoding:
             raise _overflow(tokens) or error from None
 
     def decode_bytes(self, tokens: Sequence[int]) -> bytes:
+        """The bytes of some ids, joined."""
         try:
             return self._tokenizer.decode_bytes(tokens)
         except UnknownIdError as error:
             raise _overflow(tokens) or error from None
 
     def decode_single_token_bytes(self, token: int) -> bytes:
+        """The bytes of one token. Raises `KeyError` if the id has none."""
         try:
             return self._tokenizer.token_bytes(token)
         except UnknownIdError as error:
             raise _overflow([token]) or error from None
 
     def decode_tokens_bytes(self, tokens: Sequence[int]) -> list[bytes]:
+        """The bytes of each token."""
         return list(map(self.decode_single_token_bytes, tokens))
 
     def decode_with_offsets(self, tokens: Sequence[int]) -> tuple[str, list[int]]:
@@ -152,10 +161,12 @@ class Encoding:
     def decode_batch(
         self, batch: Sequence[Sequence[int]], *, errors: str = "replace", num_threads: int = 8
     ) -> list[str]:
+        """What `decode` gives for each row."""
         _threads(num_threads)
         return [self.decode(tokens, errors) for tokens in batch]
 
     def decode_bytes_batch(self, batch: Sequence[Sequence[int]], *, num_threads: int = 8) -> list[bytes]:
+        """What `decode_bytes` gives for each row."""
         _threads(num_threads)
         return list(map(self.decode_bytes, batch))
 
@@ -164,20 +175,24 @@ class Encoding:
         return self._sorted_tokens.copy()
 
     def is_special_token(self, token: int) -> bool:
+        """Whether an id is that of a special token."""
         if not isinstance(token, int):
             raise AssertionError(f"token must be an int, not {type(token).__name__}.")
         return token in self._special_token_values
 
     @property
     def eot_token(self) -> int:
+        """The id of `<|endoftext|>`."""
         return self._special_tokens["<|endoftext|>"]
 
     @property
     def n_vocab(self) -> int:
+        """The highest id plus 1."""
         return self.max_token_value + 1
 
     @cached_property
     def special_tokens_set(self) -> set[str]:
+        """The texts of the special tokens."""
         return set(self._special_tokens)
 
     def __repr__(self) -> str:
@@ -243,5 +258,5 @@ def _overflow(tokens: Iterable[Any]) -> OverflowError | None:
 
 
 def _threads(num_threads: int | None) -> int:
-    """Threads beyond the cores would each fill a piece cache, and add no speed."""
+    """Threads beyond the cores would each fill a word cache, and add no speed."""
     return min(thread_count(num_threads), thread_count(None))

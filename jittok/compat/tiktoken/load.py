@@ -33,6 +33,7 @@ def read_file(blobpath: str) -> bytes:
 
 
 def check_hash(data: bytes, expected_hash: str) -> bool:
+    """Whether the data has this SHA-256, given in hexadecimal."""
     return hashlib.sha256(data).hexdigest() == expected_hash
 
 
@@ -64,6 +65,7 @@ def read_file_cached(blobpath: str, expected_hash: str | None = None) -> bytes:
 
 
 def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) -> dict[bytes, int]:
+    """The rank of each token of a rank file."""
     lines = read_file_cached(tiktoken_bpe_file, expected_hash).removeprefix(BOM_UTF8).splitlines()
     ranks = {}
     for number, line in enumerate(lines, 1):
@@ -79,6 +81,7 @@ def load_tiktoken_bpe(tiktoken_bpe_file: str, expected_hash: str | None = None) 
 
 
 def dump_tiktoken_bpe(bpe_ranks: dict[bytes, int], tiktoken_bpe_file: str) -> None:
+    """Write ranks as a rank file."""
     tokens = sorted(bpe_ranks, key=bpe_ranks.__getitem__)
     data = b"".join(b"%s %d\n" % (b2a_base64(token, newline=False), bpe_ranks[token]) for token in tokens)
     if "://" in (path := os.fspath(tiktoken_bpe_file)):

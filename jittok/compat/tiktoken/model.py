@@ -41,4 +41,5 @@ def encoding_name_for_model(model_name: str) -> str:
 
 
 def encoding_for_model(model_name: str) -> Encoding:
+    """The encoding that one of OpenAI's models uses."""
     return get_encoding(encoding_name_for_model(model_name))

@@ -53,6 +53,7 @@ def get_encoding(encoding_name: str) -> Encoding:
 
 
 def list_encoding_names() -> list[str]:
+    """The names that `get_encoding` takes, those of plugins included."""
     with _lock:
         _add_plugins()
         return list(ENCODING_CONSTRUCTORS)

@@ -1,4 +1,4 @@
-"""The piece cache's table: how an entry is laid out, found, claimed and filled.
+"""The word cache's table: how an entry is laid out, found, claimed and filled.
 
 An entry is eight 32-bit lanes, and two entries make a bucket the size of a cache line:
 

@@ -1,4 +1,4 @@
-"""Encode a block through the piece cache.
+"""Encode a block through the word cache.
 
 The ids of cached pieces are written at once, with a gap noted for each of the others. Those become the
 rows of a much smaller block, which goes through the rest of the pipeline. Its ids fill the gaps,

@@ -1,4 +1,4 @@
-"""However a corpus is divided, each document lies in one unit, and memory stays bounded."""
+"""However a corpus is divided, each document lies in one bundle, and memory stays bounded."""
 
 import gzip
 import random
@@ -8,11 +8,11 @@ import sys
 import pytest
 
 from jittok.corpora import records
+from jittok.corpora.bundles import plan_bundles
 from jittok.corpora.files import list_files
 from jittok.corpora.reading import Reading
 from jittok.corpora.separated import matches, newlines
-from jittok.corpora.units import plan_units
-from tests.corpora.samples import by_units, expected_ids, spelled, written
+from tests.corpora.samples import by_bundles, expected_ids, spelled, written
 from tests.support.processes import run_python
 from tests.support.texts import random_texts
 
@@ -41,11 +41,11 @@ def test_byte_ranges_and_blocks_may_end_anywhere(tmp_path, monkeypatch, separato
         *texts, last = re.split(pattern_of(separator), text)
         texts = [text for text in texts if text or separator != "\n"] + [last] * bool(last)
         path = written(tmp_path, "a.txt", text.encode())
-        assert by_units(path, rng.randrange(1, 40), separator=separator) == (expected_ids(texts), [])
+        assert by_bundles(path, rng.randrange(1, 40), separator=separator) == (expected_ids(texts), [])
 
 
 def test_more_documents_in_a_block_than_in_a_group(tmp_path):
-    rows, _ = by_units(written(tmp_path, "a.txt", b"a|b|" * 40_000), separator="|", threads=2)
+    rows, _ = by_bundles(written(tmp_path, "a.txt", b"a|b|" * 40_000), separator="|", threads=2)
     assert rows == expected_ids(["a", "b"]) * 40_000
 
 
@@ -53,18 +53,18 @@ def test_more_documents_in_a_block_than_in_a_group(tmp_path):
 def test_lines_count_from_the_start_of_the_file(tmp_path, suffix):
     texts = [None if row % 7 == 6 else f"row {row}" for row in range(50)]
     path = written(tmp_path, f"a.{suffix}", spelled(texts, suffix))
-    assert len(plan_units(list_files(path), Reading(), 300)) > 4
-    rows, skipped = by_units(path, 300, on_error="skip")
+    assert len(plan_bundles(list_files(path), Reading(), 300)) > 4
+    rows, skipped = by_bundles(path, 300, on_error="skip")
     assert rows == expected_ids(filter(None, texts))
     assert [record.line for record in skipped] == list(range(7, 50, 7))
 
 
-def test_small_files_share_a_unit(tmp_path):
+def test_small_files_share_a_bundle(tmp_path):
     texts = [f"file {index}" for index in range(300)]
     for index, text in enumerate(texts):
         written(tmp_path, f"{index:03}", text.encode())
-    assert len(plan_units(list_files(tmp_path), Reading(), 500_000)) == 3
-    assert by_units(tmp_path, 500_000) == (expected_ids(texts), [])
+    assert len(plan_bundles(list_files(tmp_path), Reading(), 500_000)) == 3
+    assert by_bundles(tmp_path, 500_000) == (expected_ids(texts), [])
 
 
 @pytest.mark.slow

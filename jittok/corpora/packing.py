@@ -1,0 +1,159 @@
+"""Pack what the readers yield into tasks of about a block each, and encode one."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jittok.corpora import records
+from jittok.corpora.records import DocumentBlock, Item, Records, Skipped, Source
+from jittok.encoding.driver import gather
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import IdsJob, Options, Results
+from jittok.encoding.inputs import ROWS_AT_ONCE, Located
+from jittok.errors import InvalidValueError
+from jittok.kernels.jit import I64, U32
+from jittok.kernels.text.separators import count_newlines
+from jittok.streams.encoding import StreamPart, stream_parts
+
+NO_IDS, NO_ENDS = np.empty(0, np.uint32), np.empty(0, np.int64)
+
+
+class DocumentPart(NamedTuple):
+    """The text between two safe cuts of a long document, and the line that it starts on."""
+
+    source: Source
+    part: StreamPart
+    line: int
+
+
+CorpusTask = list[Records | Skipped] | DocumentPart | Skipped
+"""Whole documents; or a part of a long one; or the fault that ends a long one."""
+
+
+class Encoded(NamedTuple):
+    ids: U32 = NO_IDS
+    ends: I64 = NO_ENDS
+    """Where documents end in `ids`. What follows the last goes on in the next `Encoded`."""
+    skipped: Sequence[Skipped] = ()
+    bytes_read: int = 0
+    """Over a bundle, these add up to its size."""
+    id_count: int = 0
+    """It is set even where the ids are not kept."""
+    is_open: bool = False
+    """A long document goes on in the next."""
+
+
+def tasks_of(items: Iterator[Item], encoder: Encoder, options: Options) -> Iterator[CorpusTask]:
+    """There is always a last task, which comes after all has been read."""
+    whole: list[Records | Skipped] = []
+    size = rows = 0
+    for item in items:
+        if not isinstance(item, DocumentBlock):
+            whole.append(item)
+            size += int(item.parts[:, 1].sum()) if isinstance(item, Records) else 0
+            rows += len(item.parts) if isinstance(item, Records) else 1
+        if whole and (
+            isinstance(item, DocumentBlock) or 2 * size >= records.BLOCK_BYTES or rows >= ROWS_AT_ONCE
+        ):
+            yield whole
+            whole, size, rows = [], 0, 0
+        if isinstance(item, DocumentBlock):
+            yield from _parts_of_long_document(item, items, encoder, options)
+    yield whole
+
+
+def run_task(task: CorpusTask, encoder: Encoder, options: Options) -> Encoded:
+    if isinstance(task, Skipped):
+        return Encoded(skipped=[task])
+    if isinstance(task, DocumentPart):
+        return _encode_part(task, encoder, options)
+    skipped = [item for item in task if isinstance(item, Skipped)]
+    try:
+        return _encode([item.parts for item in task if isinstance(item, Records)], skipped, encoder, options)
+    except InvalidValueError:
+        pass
+    try:
+        return _encode(*_sifted(task, None, options), encoder, options)
+    except InvalidValueError:
+        return _encode(*_sifted(task, encoder, options), encoder, options)
+
+
+def _encode(parts: list[I64], skipped: list[Skipped], encoder: Encoder, options: Options) -> Encoded:
+    if not parts:
+        return Encoded(skipped=skipped)
+    results = _gathered(Located(np.concatenate(parts), 0, None), encoder, options)
+    return Encoded(results.ids.finish(), results.offsets.finish()[1:], skipped, id_count=results.id_count)
+
+
+def _gathered(located: Located, encoder: Encoder, options: Options) -> Results:
+    """As one task, since the start of each waits for the GIL, which a parser holds for long."""
+    job = IdsJob(encoder.plan, options)
+    job.least_task_units = 2 * records.BLOCK_BYTES
+    return gather(encoder.workspaces, job, [located], 1)
+
+
+def _sifted(
+    whole: list[Records | Skipped], encoder: Encoder | None, options: Options
+) -> tuple[list[I64], list[Skipped]]:
+    """Set apart the documents that are not UTF-8 and, given an encoder, those that it refuses."""
+    parts, skipped = [], []
+    for item in whole:
+        if isinstance(item, Skipped):
+            skipped.append(item)
+            continue
+        for row in range(len(item.parts)):
+            text, part = item.text(row), item.parts[row : row + 1]
+            if encoder and isinstance(text, str):
+                try:
+                    _encode([part], [], encoder, options)
+                except InvalidValueError as error:
+                    text = _refused(item.source, item.line_of(row), error)
+            if isinstance(text, Skipped):
+                skipped.append(text)
+            else:
+                parts.append(part)
+    return parts, skipped
+
+
+def _parts_of_long_document(
+    first: DocumentBlock, items: Iterator[Item], encoder: Encoder, options: Options
+) -> Iterator[CorpusTask]:
+    """It takes the rest of the document from `items`, whatever becomes of it."""
+    faults: list[Skipped] = []
+
+    def document_blocks() -> Iterator[bytes | memoryview]:
+        item: Item = first
+        while isinstance(item, DocumentBlock):
+            yield item.data
+            if item.is_last:
+                return
+            item = next(items)
+        faults.extend([item] if isinstance(item, Skipped) else [])
+
+    line, blocks = first.line, document_blocks()
+    try:
+        for part in stream_parts(blocks, encoder.plan.text_cuts(options.front)):
+            yield faults[0] if faults else DocumentPart(first.source, part, line)
+            line += count_newlines(part.seam) + count_newlines(part.body)
+    except InvalidValueError as error:
+        yield _refused(first.source, first.line, error)
+        for _ in blocks:
+            pass
+        if faults:
+            yield [faults[0]]
+
+
+def _encode_part(long: DocumentPart, encoder: Encoder, options: Options) -> Encoded:
+    source, part, line = long
+    try:
+        results = _gathered(part.located(), encoder, options._replace(templated=False))
+    except InvalidValueError as error:
+        text = source.decoded(part.tobytes(), line)
+        return Encoded(skipped=[text if isinstance(text, Skipped) else _refused(source, line, error)])
+    ids, count = part.in_template(results, encoder.plan, options)
+    return Encoded(ids, np.array([count], np.int64) if part.is_last else NO_ENDS, id_count=count)
+
+
+def _refused(source: Source, line: int, error: InvalidValueError) -> Skipped:
+    return source.bad(line, f"the document cannot be encoded ({error})")

@@ -1,0 +1,129 @@
+"""The stream of all documents with their end-of-text ids, and the split that each document goes to."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.corpora.encoding import Encoded
+from jittok.errors import InvalidValueError
+from jittok.kernels.training_ids import RowRule, insert_narrow, insert_wide
+from jittok.shards.layouts import Ids, Layout, Marks
+from jittok.shards.manifest import WORK_FOLDER, Options, SkippedRecord, storable
+
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
+
+
+class MarkedIds(NamedTuple):
+    """A stretch of the stream. It may start and end inside a document."""
+
+    ids: Ids
+    marks: Marks
+    """Where in `ids` the documents' end-of-text ids are."""
+    follows_mark: bool = True
+    """Whether the id before these is at a mark, or there is none."""
+
+    def cut(self, start: int, stop: int) -> "MarkedIds":
+        first, last = self.marks.searchsorted((start, stop))
+        follows_mark = first > 0 and self.marks[first - 1] == start - 1 if start else self.follows_mark
+        return MarkedIds(self.ids[start:stop], self.marks[first:last] - start, bool(follows_mark))
+
+
+class Framed(NamedTuple):
+    marked: MarkedIds
+    skipped: list[SkippedRecord]
+    bytes_read: int
+
+
+def framed(bundle: Iterable[Encoded], layout: Layout, eot_id: int) -> Iterator[Framed]:
+    """Give each document of a bundle its end-of-text id, and narrow the ids, in one copy."""
+    in_document = False
+    for encoded in bundle:
+        ids, places = encoded.ids, encoded.ends
+        continued = in_document
+        in_document = places[-1] < len(ids) if len(places) else continued or len(ids) > 0
+        if layout.eot_leads:
+            places = np.concatenate([[0], places])[int(continued) : len(places) + int(in_document)]
+        out = np.empty(len(ids) + len(places), layout.dtype)
+        if out.itemsize == 2:
+            fits = insert_narrow(ids, places, eot_id, out) < 1 << 16
+        else:
+            insert_wide(ids, places, eot_id, out.view(np.uint32))
+            fits = out.dtype.kind == "u" or out.min(initial=0) >= 0
+        if not fits:
+            raise InvalidValueError(
+                f"The tokenizer gave the id {ids.max():,}, which does not fit this layout's {out.dtype.name}."
+            )
+        skipped = [
+            SkippedRecord(storable(each.file), each.line, storable(each.reason)) for each in encoded.skipped
+        ]
+        yield Framed(
+            MarkedIds(out, places + np.arange(len(places)), not continued), skipped, encoded.bytes_read
+        )
+
+
+@dataclass(frozen=True)
+class Build:
+    """What a thread or a worker needs to know to do any task of one call that writes shards."""
+
+    out: Path
+    options: Options
+    layout: Layout
+    row_rule: RowRule | None
+    encode: Callable[[Any, int], Iterator[Encoded]] | None
+    """From a bundle and a number of threads. It holds the tokenizer, and is None once all is encoded."""
+    first_val_document: int | None = None
+    """Set where the documents come already split, with the validation split last."""
+
+    @property
+    def work(self) -> Path:
+        return self.out / WORK_FOLDER
+
+    @property
+    def splits(self) -> list[str]:
+        has_val = self.options.val_fraction or self.first_val_document is not None
+        return ["train", "val"] if has_val else ["train"]
+
+    def frames(self, bundle: Any, threads: int) -> Iterator[Framed]:
+        assert self.encode is not None
+        return framed(self.encode(bundle, threads), self.layout, self.options.eot_id)
+
+    def by_split(self, marked: MarkedIds, marks_before: int) -> Iterator[tuple[str, int, MarkedIds]]:
+        """The stretches that go to one split, each with its split and its start in `marked`."""
+        leads = self.layout.eot_leads
+        edges = np.concatenate([[0], marked.marks + (not leads), [len(marked.ids)]])
+        first = marks_before - leads  # The document of the ids before the first edge.
+        stop = first + len(edges) - 1
+        fates = np.zeros(stop - first, np.int8)  # An index into `splits`, or -1 to drop the document.
+        if self.first_val_document is not None:
+            fates[max(self.first_val_document - first, 0) :] = 1
+        elif self.options.val_fraction:
+            fates[draws(self.options.seed, first, stop) < self.options.val_fraction] = 1
+        if self.layout.format == "megatron":
+            before = -1 if marked.follows_mark else -2
+            fates[:-1][np.diff(marked.marks, prepend=before) == 1] = -1
+        changes = np.flatnonzero(np.diff(fates, prepend=-2, append=-2))
+        cuts, splits = edges[changes].tolist(), self.splits
+        for fate, start, end in zip(fates[changes[:-1]].tolist(), cuts, cuts[1:], strict=False):
+            if fate >= 0 and start < end:
+                yield splits[fate], start, marked.cut(start, end)
+
+
+def draws(seed: int, start: int, stop: int) -> NDArray[np.float64]:
+    """A number in [0, 1) for each place from `start` to `stop`.
+
+    They are SplitMix64, written out because NumPy does not promise the same stream in every release, and
+    because a worker must draw for the millionth document without drawing for those before it.
+    """
+    state = np.arange(start + 1, stop + 1, dtype=np.uint64) * _GAMMA + np.uint64(seed)
+    state = (state ^ state >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ state >> 27) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(((state ^ state >> 31) >> 11) * 2.0**-53)
+
+
+def shuffled_order(seed: int, count: int) -> list[int]:
+    order: list[int] = draws(seed | 1 << 63, 0, count).argsort(kind="stable").tolist()
+    return order
