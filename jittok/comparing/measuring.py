@@ -74,7 +74,7 @@ class _Tally:
 
     def add(self, data: bytes, offsets: np.ndarray, strings: list[str], first_row: int) -> None:
         located = [
-            some._replace(first_row=first_row + some.first_row) for some in locate_buffer(data, offsets)
+            each._replace(first_row=first_row + each.first_row) for each in locate_buffer(data, offsets)
         ]
         start = perf_counter()
         batch = self.encoder.encode(located, self._options, 1).batch()

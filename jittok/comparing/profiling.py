@@ -116,7 +116,7 @@ def profile(plan: Plan, texts: Iterable[str | bytes]) -> Profile:
     byte_count, copy_seconds = _copy(utf8_blocks(encoder, located))
     if not byte_count:
         raise InvalidValueError("There is no text to profile. Pass some texts that are not empty.")
-    nulls = sum(len(some.nulls) for some in located if some.nulls is not None)
+    nulls = sum(len(each.nulls) for each in located if each.nulls is not None)
     tokens, pieces = (
         counts.id_count - nulls * (len(plan.prefix) + len(plan.suffix)),
         count_pieces(encoder, located),

@@ -24,6 +24,8 @@ class FileRange(NamedTuple):
 
 
 class Bundle(NamedTuple):
+    """Ranges of files that are read in one go: what a build shares out, and resumes from."""
+
     file_ranges: tuple[FileRange, ...]
 
     @property

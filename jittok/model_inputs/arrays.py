@@ -120,12 +120,12 @@ def _encoded_sides(
 
 
 def _without_nulls(located: Iterable[Located]) -> Iterator[Located]:
-    for some in located:
-        if some.nulls is not None and len(some.nulls):
+    for each in located:
+        if each.nulls is not None and len(each.nulls):
             raise InvalidValueError(
-                f"A model needs a text in each row, and row {some.nulls[0]} is null. Fill or drop the nulls."
+                f"A model needs a text in each row, and row {each.nulls[0]} is null. Fill or drop the nulls."
             )
-        yield some
+        yield each
 
 
 def _width(sizes: I64, truncation: Truncation, padding: Padding) -> int:

@@ -1,4 +1,4 @@
-"""Run a build on this machine: threads encode units ahead, and the caller writes them in order."""
+"""Run a build on this machine: threads encode bundles ahead, and the caller writes them in order."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing

@@ -106,7 +106,7 @@ def test_an_endless_source_is_read_no_further_than_needed(gpt2):
 
 @pytest.mark.parametrize("text", ["one two " * 10_000, "a" * 80_000], ids=["words", "no cut"])
 def test_single_characters_are_scanned_and_encoded_once(gpt2, monkeypatch, text):
-    scanned, encoded, group = [], [], encoding.StreamPart.located
+    scanned, encoded, located = [], [], encoding.StreamPart.located
 
     def scan(table, data, cuts):
         scanned.append(len(data))
@@ -114,7 +114,7 @@ def test_single_characters_are_scanned_and_encoded_once(gpt2, monkeypatch, text)
 
     monkeypatch.setattr(encoding, "find_outer_cuts", scan)
     monkeypatch.setattr(
-        encoding.StreamPart, "located", lambda s: encoded.append(len(s.seam) + len(s.body)) or group(s)
+        encoding.StreamPart, "located", lambda s: encoded.append(len(s.seam) + len(s.body)) or located(s)
     )
     assert_equal_ids(streamed(gpt2, iter(text)), reference("embedded").encode(text))
     assert sum(scanned) == sum(encoded) == len(text)
