@@ -81,8 +81,8 @@ def by_bundles(paths, bundle_bytes=None, *, name="embedded", threads=1, **option
     rows, skipped = [], []
     for bundle in bundles:
         pending, bytes_read = [], 0
-        for encoded in encode_unit(
-            tokenizer(name)._encoder, unit, reading, add_special_tokens=True, threads=threads
+        for encoded in encode_bundle(
+            tokenizer(name)._encoder, bundle, reading, add_special_tokens=True, threads=threads
         ):
             *ended, rest = np.split(encoded.ids, encoded.ends)
             for ids in ended:
