@@ -67,7 +67,7 @@ def _piece(decoder: SentencePieceDecoder, text: str, kind: int) -> Piece:
 
 
 class Denormalizer:
-    """It takes one text in any number of portions, and returns what later ones cannot change."""
+    """It takes one text over any number of calls, and returns what later ones cannot change."""
 
     def __init__(self, rules: SentencePieceNormalizer) -> None:
         self._rules, self._charsmap = rules, rules.charsmap.tobytes()

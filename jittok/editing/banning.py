@@ -9,16 +9,27 @@ import numpy as np
 from jittok.decoding.ids import checked_id
 from jittok.decoding.lexicon import Lexicon
 from jittok.editing.derivations import Derivations, alphabet, byte_tokens, template_tokens, unknown_tokens
-from jittok.editing.dropout_stage import family, is_bpe, splits
 from jittok.editing.pruning import rows_of
 from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.formats.files import quoted
-from jittok.spec.models import CONTROL, NORMAL, UNUSED, Bpe, SentencePiece, Unigram, WordLevel, WordPiece
+from jittok.spec.models import (
+    CONTROL,
+    NORMAL,
+    UNUSED,
+    Bpe,
+    SentencePiece,
+    Unigram,
+    WordLevel,
+    WordPiece,
+    family,
+    is_bpe,
+)
 from jittok.spec.normalizers import SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
+from jittok.stages.models.dropout import splits
 
 
 def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -> Spec:

@@ -1,11 +1,11 @@
 """Which tokens a model starts from, and from which two BPE makes each of the others."""
 
 from collections.abc import Callable, Iterable
-from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, Bpe, LongestMatch, SentencePiece, WordLevel, WordPiece
+from jittok.reference import last_pair
+from jittok.spec.models import NORMAL, UNUSED, Bpe, LongestMatch, SentencePiece, WordLevel, WordPiece
 from jittok.spec.tokenizer import Spec
 from jittok.stages.models.spellings import byte_token_ids
 
@@ -34,10 +34,7 @@ def byte_tokens(spec: Spec) -> set[int]:
 
 
 def unknown_tokens(spec: Spec) -> set[int]:
-    model = spec.model
-    if isinstance(model, SentencePiece):
-        return set(np.flatnonzero(model.kinds == UNKNOWN).tolist())
-    return set() if isinstance(model, LongestMatch) or model.unk_id is None else {model.unk_id}
+    return set() if spec.model.unk_id is None else {spec.model.unk_id}
 
 
 def template_tokens(spec: Spec) -> set[int]:
@@ -72,7 +69,7 @@ class Derivations:
         """Empty for a token that no merging reaches."""
         if self._listed:
             return self._listed.get(token_id, [])
-        pair = _last_pair(self._tokens.get(token_id, ""), self._rank)
+        pair = last_pair(self._tokens.get(token_id, ""), self._rank) or ()
         return [self._ids[half] for half in pair if half in self._ids]
 
     def with_ancestors(self, token_ids: Iterable[int]) -> set[int]:
@@ -80,28 +77,3 @@ class Derivations:
         while newest := {half for token_id in newest for half in self.halves(token_id)} - found:
             found = found | newest
         return found
-
-
-def _last_pair(token: str, rank: Rank) -> tuple[str, ...]:
-    """The two parts whose merge completes a token, or nothing."""
-    size = len(token)
-    ends, starts = list(range(1, size + 1)), list(range(-1, size))
-    """Where the part that starts at each place ends, or 0, and where the one that ends there starts."""
-
-    def offers(start: int) -> list[tuple[float, int, int, int]]:
-        if start < 0 or (middle := ends[start]) == size:
-            return []
-        found = rank(token[start:middle], token[middle : ends[middle]])
-        return [] if found is None else [(found, start, middle, ends[middle])]
-
-    queue = [offer for start in range(size) for offer in offers(start)]
-    heapify(queue)
-    while queue:
-        _, start, middle, end = heappop(queue)
-        if ends[start] == middle and ends[middle] == end:
-            if end - start == size:
-                return token[:middle], token[middle:]
-            ends[start], ends[middle], starts[end] = end, 0, start
-            for offer in offers(start) + offers(starts[start]):
-                heappush(queue, offer)
-    return ()

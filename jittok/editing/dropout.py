@@ -6,7 +6,6 @@ from numbers import Integral, Real
 
 import numpy as np
 
-from jittok.editing.dropout_stage import DropoutBpe
 from jittok.encoding.driver import Cursor
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import IdsJob, Options, Results
@@ -20,6 +19,7 @@ from jittok.kernels.sequence import sequence
 from jittok.kernels.text.block import Text, Tokens
 from jittok.kernels.text.parts import FIRST, PART
 from jittok.stages.buffers import Room, new_text, new_tokens
+from jittok.stages.models.dropout import DropoutBpe
 
 
 def check_dropout(dropout: object, seed: object, spans: object) -> None:

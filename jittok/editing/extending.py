@@ -15,7 +15,7 @@ from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.progress import progress as progress_bar
-from jittok.spec.models import Bpe, SentencePiece
+from jittok.spec.models import family, is_bpe
 from jittok.spec.pre_tokenizers import Pattern, Split
 from jittok.spec.tokenizer import Spec
 from jittok.stages.cut_table import cut_table
@@ -33,9 +33,10 @@ def extended(
     encoder: Encoder, texts: Iterable[str | bytes], count: int, threads: int | None, progress: bool
 ) -> Spec:
     spec, model = encoder.plan.spec, encoder.plan.spec.model
-    if not (isinstance(model, Bpe) or (isinstance(model, SentencePiece) and model.algorithm == "bpe")):
-        family = type(model).__name__ + (f" {model.algorithm}" if isinstance(model, SentencePiece) else "")
-        raise UnsupportedError(f"extend continues BPE training, and this tokenizer's model is {family}.")
+    if not is_bpe(model):
+        raise UnsupportedError(
+            f"extend continues BPE training, and this tokenizer's model is {family(model)}."
+        )
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}, not a batch. Pass [text].")
     count = checked_size("count", count, 0, max(MOST_IDS - id_count(spec), 0))

@@ -10,7 +10,6 @@ import numpy as np
 
 from jittok.decoding.byte_table import vocab_size
 from jittok.editing.derivations import Derivations, alphabet, template_tokens, unknown_tokens
-from jittok.editing.dropout_stage import is_bpe
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import locate_batch
@@ -19,7 +18,7 @@ from jittok.errors import UnsupportedError
 from jittok.formats.checks import check
 from jittok.formats.files import quoted
 from jittok.kernels.jit import I64
-from jittok.spec.models import NORMAL, Bpe, LongestMatch, Model, SentencePiece, Unigram, WordPiece
+from jittok.spec.models import NORMAL, Bpe, LongestMatch, Model, SentencePiece, Unigram, WordPiece, is_bpe
 from jittok.spec.tokenizer import Slot, Spec
 from jittok.spec.vocabulary import Vocabulary
 from jittok.stages.arrays import positions

@@ -9,7 +9,7 @@ from jittok.spec.pre_tokenizers import Behavior
 
 
 class Rule(NamedTuple):
-    """A behaviour, as questions about stretches of text. A stretch is a match (`True`) or a gap."""
+    """A behaviour, as questions about matches (`True`) and gaps (`False`)."""
 
     behavior: Behavior
     invert: bool
@@ -18,7 +18,7 @@ class Rule(NamedTuple):
         return self.behavior != "removed" or is_match == self.invert
 
     def joins(self, first_is_match: bool, second_is_match: bool) -> bool:
-        """Whether two neighbouring stretches are in one piece."""
+        """Whether two neighbours are in one piece."""
         first, second = first_is_match != self.invert, second_is_match != self.invert
         match self.behavior:
             case "contiguous":
@@ -50,9 +50,9 @@ def piece_moves(automata: Automata, rule: Rule) -> list[list[Move]]:
     """The forward automaton that marks pieces. The `END` column leads back to `START`."""
 
     def move(state: int, after: int, event: Event) -> Move:
-        stretches = [state != GAP, *[True] * (event is Event.GAP_AFTER_EMPTY_MATCH), after != GAP]
-        same_stretch = event is Event.MATCH_GOES_ON or stretches == [False, False]
-        if state != START and (same_stretch or all(rule.joins(*pair) for pair in pairwise(stretches))):
+        are_matches = [state != GAP, *[True] * (event is Event.GAP_AFTER_EMPTY_MATCH), after != GAP]
+        goes_on = event is Event.MATCH_GOES_ON or are_matches == [False, False]
+        if state != START and (goes_on or all(rule.joins(*pair) for pair in pairwise(are_matches))):
             return Move(after, False, False)
         return Move(after, in_piece(state, rule), in_piece(after, rule))
 
@@ -76,18 +76,18 @@ def match_moves(automata: Automata) -> list[list[Move]]:
 
 def pieces_from(matches: Iterable[tuple[int, int]], length: int, rule: Rule) -> Iterator[tuple[int, int]]:
     """The pieces of a segment of `length` characters, given its matches."""
-    stretches = []
+    ends = []
     covered = 0
     for start, end in matches:
         if covered < start:
-            stretches.append((start, False))
-        stretches.append((end, True))
+            ends.append((start, False))
+        ends.append((end, True))
         covered = end
     if covered < length:
-        stretches.append((length, False))
+        ends.append((length, False))
     start = 0
-    for index, (end, is_match) in enumerate(stretches, 1):
-        if index == len(stretches) or not rule.joins(is_match, stretches[index][1]):
+    for index, (end, is_match) in enumerate(ends, 1):
+        if index == len(ends) or not rule.joins(is_match, ends[index][1]):
             if start < end and rule.keeps(is_match):
                 yield start, end
             start = end

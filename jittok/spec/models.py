@@ -63,10 +63,26 @@ class SentencePiece:
     """Exactly one is `UNKNOWN`. With `byte_fallback`, each of the 256 `BYTE` pieces is there."""
     byte_fallback: bool
 
+    @property
+    def unk_id(self) -> int:
+        return int(np.argmax(self.kinds == UNKNOWN))
+
 
 @dataclass(frozen=True)
 class LongestMatch:
     """Take the longest token that the rest starts with, and repeat. Every byte is a token."""
 
+    @property
+    def unk_id(self) -> None:
+        return None
+
 
 Model = Bpe | WordPiece | WordLevel | Unigram | SentencePiece | LongestMatch
+
+
+def is_bpe(model: Model) -> bool:
+    return isinstance(model, Bpe) or (isinstance(model, SentencePiece) and model.algorithm == "bpe")
+
+
+def family(model: Model) -> str:
+    return f"SentencePiece {model.algorithm}" if isinstance(model, SentencePiece) else type(model).__name__

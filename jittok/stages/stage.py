@@ -12,7 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.errors import InvalidValueError
-from jittok.kernels.jit import U32
+from jittok.kernels.jit import I32, U32
+from jittok.kernels.jit import Step as KernelStep
+from jittok.kernels.spans.irregular_pieces import Spellings
+from jittok.kernels.spans.token_ranges import Lengths, Ranges
 from jittok.kernels.status import FULL
 from jittok.kernels.text.block import Pieces, Text, Tokens
 from jittok.stages.buffers import Room, new_text, with_room
@@ -48,6 +51,13 @@ class Cuts(NamedTuple):
         """Give up the undecided cuts that are not `harmless`."""
         return self._replace(undecided=self.undecided & harmless)
 
+    def edge_bytes(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+        """The bytes of UTF-8 that touch each cut."""
+        left, right = self.left, self.right
+        leads = [right, 0xC0 | right >> 6, 0xE0 | right >> 12]
+        first = np.select([right < 0x80, right < 0x800, right < 0x10000], leads, 0xF0 | right >> 18)
+        return np.where(left < 0x80, left, 0x80 | left & 0x3F), first
+
     def verdicts(self) -> NDArray[np.bool_]:
         """Whether each of the cuts first asked about is safe."""
         return self.safe if self.candidates is None else np.bincount(self.candidates, ~self.safe) == 0
@@ -74,6 +84,14 @@ class Model(Stage, Protocol):
     """The stage that turns pieces into ids."""
 
     def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step: ...
+
+    def lengths(self, sizes: I32) -> Lengths:
+        """The bytes that each token covers. `sizes` has the size of each id's spelling, and may be reused."""
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        """The step that finds the spans in a piece where the lengths are not enough."""
 
 
 def run_on_block(block: bytes, bind: Callable[[Text], tuple[Step, Output]]) -> Output:

@@ -12,8 +12,7 @@ from jittok.encoding.tasks import LONGEST_PART
 from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidValueError
 from jittok.kernels.jit import U8, U32
-from jittok.kernels.text.cuts import CutTable
-from jittok.kernels.text.outer_cuts import find_outer_cuts
+from jittok.kernels.text.cuts import CutTable, find_outer_cuts
 from jittok.kernels.text.parts import FIRST, LAST, UTF8
 from jittok.stages.plan import Plan
 from jittok.streams.reading import Block, utf8_blocks

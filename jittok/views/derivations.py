@@ -1,23 +1,22 @@
 """Each model again, in plain Python that writes down its steps. The kernels keep no record of theirs."""
 
-import heapq
 from array import array
 from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from jittok.reference import merge
 from jittok.spec import models
 from jittok.spec.models import Bpe, SentencePiece, WordLevel, WordPiece
+from jittok.stages.models.sentencepiece_bpe import DEEPEST_EXPANSION, MOST_NESTED, score_ranks
 from jittok.stages.models.spellings import byte_token_ids
 from jittok.stages.models.unigram import BestPaths
 from jittok.stages.plan import Plan
 
-_MOST_NESTED = 64
-_DEEPEST_EXPANSION = 100
 _LARGEST_TOTAL = 100_000
-"""These three are sentencepiece's."""
+"""Beyond this, sentencepiece resets its running total."""
 
 
 class Merge(NamedTuple):
@@ -73,13 +72,12 @@ class Deriver:
         self._tokens = dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True))
         self._ids = {token: token_id for token_id, token in self._tokens.items()}
         self._byte_ids = byte_token_ids(vocabulary, getattr(model, "byte_fallback", False)).tolist()
-        self._unk_id = unknown_token_id(model)
+        self._unk_id = model.unk_id
         if isinstance(model, SentencePiece):
             self._frozen = _Prefixes(self._of_kind(model, models.USER_DEFINED))
             self._unused = self._of_kind(model, models.UNUSED)
             self._ids = self._of_kind(model, models.NORMAL) | dict(self._frozen.ids)
-            bits = model.scores.view(np.int32).astype(np.int64)  # sentencepiece puts 0.0 before -0.0.
-            self._score_ranks = np.unique(np.where(bits < 0, bits + (1 << 31), ~bits), return_inverse=True)[1]
+            self._score_ranks = score_ranks(model.scores)
         elif isinstance(model, Bpe) and model.merges is not None:
             pairs = model.merges[:, 0].astype(np.int64) << 32 | model.merges[:, 1]
             self._pair_ranks = dict(zip(pairs.tolist(), range(len(pairs)), strict=True))
@@ -146,12 +144,15 @@ class Deriver:
         return Derivation([self._ids[step.token] for step in steps], steps, [])
 
     def _bpe(self, model: Bpe, piece: str) -> Derivation:
-        def listed(left: str, right: str) -> tuple[int, str] | None:
-            if model.merges is None:
-                return (self._ids[left + right], left + right) if left + right in self._ids else None
-            rank = self._pair_ranks.get(self._ids[left] << 32 | self._ids[right])
-            return None if rank is None else (rank, self._tokens[int(model.merges[rank, 2])])
+        def listed(left: str, right: str) -> int | None:
+            if merges is None:
+                return self._ids.get(left + right)
+            return self._pair_ranks.get(self._ids[left] << 32 | self._ids[right])
 
+        def made_by(rank: int) -> str:
+            return self._tokens[rank if merges is None else int(merges[rank, 2])]
+
+        merges = model.merges
         characters = [*piece[:1], *(model.continuing_subword_prefix + each for each in piece[1:])]
         characters[-1] += model.end_of_word_suffix
         symbols: list[str] = []
@@ -166,28 +167,28 @@ class Deriver:
                 symbols += [] if model.fuse_unk else waiting
                 waiting = [self._tokens[model.unk_id]]
         symbols += waiting
-        tokens, steps = _merged(symbols, listed)
+        tokens, steps = _merged(symbols, listed, made_by)
         if model.ignore_merges and piece in self._ids and tokens != [piece]:
             return Derivation([self._ids[piece]], [], [], "The whole piece is a token, so nothing is merged.")
         return Derivation([self._ids[token] for token in tokens], steps, symbols, self._missing(characters))
 
     def _sentencepiece_bpe(self, model: SentencePiece, piece: str) -> Derivation:
-        def scored(left: str, right: str) -> tuple[int, str] | None:
+        def scored(left: str, right: str) -> int | None:
             token = left + right
             token_id = self._ids.get(token, self._unused.get(token))
             if token_id is None or any(each in self._frozen.ids for each in (left, right, token)):
                 return None
-            return int(self._score_ranks[token_id]), token
+            return int(self._score_ranks[token_id])
 
         symbols, start = [], 0
         while start < len(piece):
-            symbols.append([piece[start], *[*self._frozen.at(piece, start)][:_MOST_NESTED]][-1])
+            symbols.append([piece[start], *[*self._frozen.at(piece, start)][:MOST_NESTED]][-1])
             start += len(symbols[-1])
         tokens, steps = _merged(symbols, scored) if model.algorithm == "bpe" else (symbols, [])
         halves = {step.token: (step.left, step.right) for step in steps if step.token in self._unused}
 
         def expanded(token: str, depth: int) -> list[str]:
-            if token not in halves or depth > _DEEPEST_EXPANSION:
+            if token not in halves or depth > DEEPEST_EXPANSION:
                 return [token]
             return [part for half in halves[token] for part in expanded(half, depth + 1)]
 
@@ -227,33 +228,8 @@ class Deriver:
         return Derivation(self._looked_up(fused), steps, [], self._missing(path))
 
 
-def unknown_token_id(model: models.Model) -> int | None:
-    if isinstance(model, SentencePiece):
-        return int(np.argmax(model.kinds == models.UNKNOWN))
-    return None if isinstance(model, models.LongestMatch) else model.unk_id
-
-
 def _merged(
-    symbols: list[str], merge_of: Callable[[str, str], tuple[int, str] | None]
+    symbols: list[str], rank_of: Callable[[str, str], int | None], made_by: Callable[[int], str] | None = None
 ) -> tuple[list[str], list[Merge]]:
-    """Merge the pair of lowest rank, leftmost first, until none is left. It takes O(n log n)."""
-    tokens = dict(enumerate(symbols))
-    after, before = list(range(1, len(symbols) + 1)), list(range(-1, len(symbols)))
-    heap: list[tuple[int, int, str, str, str]] = []
-    steps = []
-
-    def offer(*places: int) -> None:
-        for left, right in pairwise(places):
-            if left in tokens and right in tokens and (found := merge_of(tokens[left], tokens[right])):
-                heapq.heappush(heap, (found[0], left, tokens[left], tokens[right], found[1]))
-
-    offer(*tokens)
-    while heap:
-        rank, start, left, right, token = heapq.heappop(heap)
-        if tokens.get(start) == left and tokens.get(after[start]) == right:
-            steps.append(Merge(rank, left, right, token, start))
-            del tokens[after[start]]
-            tokens[start], after[start] = token, after[after[start]]
-            before[after[start]] = start
-            offer(before[start], start, after[start])
-    return list(tokens.values()), steps
+    tokens, steps = merge(symbols, rank_of, made_by)
+    return tokens, [Merge(rank, left, right, token, start) for rank, start, left, right, token in steps]

@@ -11,7 +11,6 @@ from jittok.encoding.inputs import locate_text, well_formed
 from jittok.engine import Engine
 from jittok.spans.span_job import SpanJob
 from jittok.views import chips
-from jittok.views.derivations import unknown_token_id
 from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text, terminal_text
 
 LIMIT = 2000
@@ -61,7 +60,7 @@ class Shown(View):
         self.source = text if isinstance(text, str) else bytes(text).decode()
         self._engine, self._ids, self._spans, self._limit = engine, batch.ids, batch.spans, limit
         plan = engine.encoder.plan
-        self._unk_id = unknown_token_id(plan.spec.model)
+        self._unk_id = plan.spec.model.unk_id
         before, after = (len(plan.prefix), len(plan.suffix)) if templated else (0, 0)
         self._from_text = range(before, len(self) - after)
 

@@ -9,7 +9,7 @@ from jittok.kernels.jit import I64, U8, kernel
 from jittok.kernels.models.token_table import TokenTable, find_token
 from jittok.kernels.models.trie import Trie, longest_match
 from jittok.kernels.text.hashing import hash_bytes
-from jittok.stages.models.byte_bpe import token_table
+from jittok.stages.models.spellings import token_table
 from jittok.stages.trie import trie_of
 
 pytestmark = pytest.mark.kernels

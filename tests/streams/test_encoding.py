@@ -11,7 +11,7 @@ import pytest
 
 import jittok
 from jittok.errors import InvalidTypeError, InvalidValueError
-from jittok.kernels.text.outer_cuts import find_outer_cuts
+from jittok.kernels.text.cuts import find_outer_cuts
 from jittok.streams import encoding, reading
 from tests.support import trained
 from tests.support.agreement import assert_equal_ids

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from heapq import heappop, heappush
 
+from jittok.reference import merge
 from jittok.tokenizer import Tokenizer
 
 _SEPARATORS = "\x1c\x1d\x1e\x1f"
@@ -51,26 +51,8 @@ def completions(
 
 def merged(ranks: dict[bytes, int], piece: bytes) -> list[int]:
     """BPE of bytes that need not be UTF-8, which `Tokenizer` refuses."""
-    ends = {start: start + 1 for start in range(len(piece))}
-    starts = {end: start for start, end in ends.items()}
-    pairs: list[tuple[int, int, int]] = []
-
-    def offer(middle: int) -> None:
-        if middle in starts and middle in ends:
-            start, end = starts[middle], ends[middle]
-            if (rank := ranks.get(piece[start:end])) is not None:
-                heappush(pairs, (rank, start, end))
-
-    for middle in range(1, len(piece)):
-        offer(middle)
-    while pairs:
-        _, start, end = heappop(pairs)
-        if start in ends and ends.get(middle := ends[start]) == end:
-            del starts[middle], ends[middle]
-            ends[start], starts[end] = end, start
-            offer(start)
-            offer(end)
-    return [ranks[piece[start:end]] for start, end in ends.items()]
+    symbols = [bytes([byte]) for byte in piece]
+    return [ranks[token] for token in merge(symbols, lambda left, right: ranks.get(left + right))[0]]
 
 
 def _starting_with(tokens: list[bytes], prefix: bytes) -> Iterator[bytes]:

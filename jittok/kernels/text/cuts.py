@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from jittok.kernels.jit import I64, U8, U32, helper, kernel
 from jittok.kernels.jit.primitives import (
+    address_of,
     allowed_pairs,
     bytes_between,
     can_pack_bytes,
@@ -20,6 +21,8 @@ from jittok.kernels.text.parts import FIRST, FORM, LAST, PART_WORDS, UTF8, unit_
 
 LAST_CODE_POINT = 0xFFFF
 """It stands for all the higher ones too, and has no cut on either side."""
+_MARGIN = 4
+"""`next_cut` reads a whole character on each side of a cut."""
 
 
 class CutTable(NamedTuple):
@@ -146,3 +149,20 @@ def _append_positions(positions: U32, count: int, base: int, mask: int) -> int:
         count += 16
         if count >= end:
             return end
+
+
+@kernel
+def find_outer_cuts(table: CutTable, data: U8, cuts: I64) -> int:
+    """Write the first and the last safe cut to `cuts` and return 1, or return 0 if there is none.
+
+    `data` is UTF-8 that may start and end inside a character. No byte is visited twice.
+    """
+    address = address_of(data)
+    first = next_cut(table, address, len(data), UTF8, _MARGIN)
+    if first == len(data):
+        return 0
+    last = len(data) - _MARGIN - 1
+    while last > first and next_cut(table, address, last + _MARGIN + 1, UTF8, last) != last:
+        last -= 1
+    cuts[0], cuts[1] = first, last
+    return 1

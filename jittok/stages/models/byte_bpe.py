@@ -1,4 +1,4 @@
-"""Compile byte-level BPE: the merges that can ever happen, and the pieces that are one token.
+"""Byte-level BPE, whose tables hold the merges that can ever happen and the pieces that are one token.
 
 Wherever a token is formed, the merges inside it are those of its own bytes merged alone, since nothing
 outside has touched them. So each token has at most one merge that matters: the last of those. Tokens are
@@ -10,22 +10,59 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jittok.kernels.jit import I32, I64, U8
-from jittok.kernels.models.byte_bpe import ByteTables
-from jittok.kernels.models.merge import Runs
-from jittok.kernels.models.pair_table import GONE, PairTable
-from jittok.kernels.models.token_table import HEADER_BYTES, TokenTable, insert_tokens
-from jittok.kernels.text.block import PADDING
+from jittok.kernels.jit import I32, I64
+from jittok.kernels.jit import Step as KernelStep
+from jittok.kernels.models.byte_bpe import BATCH, Batch, ByteTables, start_runs
+from jittok.kernels.models.merge import drop_gone
+from jittok.kernels.models.pair_table import PairTable
+from jittok.kernels.sequence import sequence
+from jittok.kernels.spans.irregular_pieces import (
+    Spellings,
+    place_bytes,
+)
+from jittok.kernels.spans.token_ranges import Lengths, Ranges
+from jittok.kernels.text.block import Pieces, Text, Tokens
 from jittok.spec.byte_alphabet import unspell
 from jittok.spec.models import Bpe
 from jittok.spec.vocabulary import Vocabulary
 from jittok.stages.models.byte_bpe_characters import byte_masks, character_table
-from jittok.stages.models.merge import PairTableBuilder, bind_merge, pairs_of
+from jittok.stages.models.lengths import IN_UTF8, NONE_DROPPED, in_characters
+from jittok.stages.models.merge import PairTableBuilder, bind_merge, merge_to_halves, new_runs, pairs_of
+from jittok.stages.models.spellings import token_table
+from jittok.stages.stage import Cuts, Step
+from jittok.stages.store import TableStore
 
 
 class ByteBpeTables(NamedTuple):
     start: ByteTables
     pairs: PairTable
+
+
+class ByteBpe:
+    def __init__(self, vocabulary: Vocabulary, model: Bpe, store: TableStore) -> None:
+        self._vocabulary = vocabulary
+        self.tables = store.get("bpe", ByteBpeTables, lambda: byte_bpe_tables(vocabulary, model))
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        runs, batch = new_runs(text.capacity), Batch(*np.empty((3, BATCH), np.int64))
+        return sequence(
+            start_runs.bind(self.tables.start, text, pieces, batch, target, runs),
+            bind_merge(self.tables.pairs, runs, target.ids, text.capacity),
+            drop_gone.bind(target, np.empty_like(target.ids)),
+        )
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        return cuts
+
+    def lengths(self, sizes: I32) -> Lengths:
+        dropped = np.zeros(256, np.uint8)
+        dropped[IN_UTF8] = self.tables.start.byte_ids[IN_UTF8] < 0
+        return Lengths(in_characters(sizes, self._vocabulary), 0, dropped if dropped.any() else NONE_DROPPED)
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        return place_bytes.bind(self.tables.start, spellings.sizes, text, tokens, ranges)
 
 
 def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
@@ -45,7 +82,7 @@ def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
             continue
         rows = byte_ids[data[starts[tokens, None] + np.arange(lengths[tokens[0]])]]
         is_complete = (rows >= 0).all(axis=1)
-        in_two, lefts, rights = _halves(builder.table, rows[is_complete])
+        in_two, lefts, rights = merge_to_halves(builder.table, rows[is_complete])
         wholes = tokens[is_complete][in_two]
         ranks = ids[wholes] if listed is None else listed.ranks(lefts, rights)
         merges = ranks >= 0
@@ -61,29 +98,6 @@ def byte_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> ByteBpeTables:
     characters = character_table(byte_ids, np.concatenate(kept, axis=1), *end_bytes)
     whole_tokens = token_table(data, starts[whole], lengths[whole], ids[whole])
     return ByteBpeTables(ByteTables(byte_ids, whole_tokens, characters, byte_masks(byte_ids)), builder.table)
-
-
-def token_table(data: U8, starts: I64, lengths: I64, ids: I64) -> TokenTable:
-    """No token may be empty."""
-    table = TokenTable(
-        slots=np.zeros(2 * len(ids) + 1, np.int64),
-        records=np.zeros(HEADER_BYTES * (len(ids) + 1) + int(lengths.sum()), np.uint8),
-        sieve=np.zeros(len(ids) // 4 + 1, np.int64),
-    )
-    insert_tokens(table, data, starts, starts + lengths, ids)
-    return table
-
-
-def _halves(table: PairTable, rows: I32) -> tuple[I64, I64, I64]:
-    """Merge each row of ids. Return the rows that come down to two, and their left and right ids."""
-    count, length = rows.shape
-    ids = np.concatenate([rows.ravel(), np.zeros(PADDING, np.int32)]).view(np.uint32)
-    bounds = np.arange(count + 1, dtype=np.uint32) * np.uint32(length)
-    bind_merge(table, Runs(bounds[:-1], bounds[1:], np.array([count], np.int64)), ids, length)()
-    merged = ids[: rows.size].reshape(rows.shape)
-    in_two = np.flatnonzero((merged != GONE).sum(axis=1) == 2)
-    halves = merged[in_two][merged[in_two] != GONE].astype(np.int64)
-    return in_two, halves[0::2], halves[1::2]
 
 
 class _ListedMerges:

@@ -1,4 +1,4 @@
-"""Compile character-level BPE from a list of merges, as `tokenizer.json` gives it."""
+"""BPE that starts from characters, with a list of merges as `tokenizer.json` gives it."""
 
 from typing import NamedTuple
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from jittok.errors import UnsupportedError
 from jittok.kernels.jit import I32, I64, U8
+from jittok.kernels.jit import Step as KernelStep
 from jittok.kernels.models.character_bpe import (
     JOIN_LEFT,
     JOIN_RIGHT,
@@ -15,14 +16,20 @@ from jittok.kernels.models.character_bpe import (
     expand_symbols,
     start_character_runs,
 )
-from jittok.kernels.models.merge import drop_gone
+from jittok.kernels.models.merge import Runs, drop_gone
 from jittok.kernels.models.pair_table import PairTable
 from jittok.kernels.sequence import sequence
+from jittok.kernels.spans.irregular_pieces import (
+    Spellings,
+    place_characters,
+)
+from jittok.kernels.spans.token_ranges import IRREGULAR, Lengths, Ranges
 from jittok.kernels.text.block import Pieces, Text, Tokens
 from jittok.spec.models import Bpe
 from jittok.spec.vocabulary import Vocabulary
 from jittok.stages.buffers import new_tokens
 from jittok.stages.models.joins import are_joined, membership, settled
+from jittok.stages.models.lengths import IN_UTF8, NONE_DROPPED, with_stand_ins
 from jittok.stages.models.merge import PairTableBuilder, bind_merge, new_runs
 from jittok.stages.models.spellings import (
     CODE_POINT_BITS,
@@ -34,6 +41,7 @@ from jittok.stages.models.spellings import (
     whole_tokens,
 )
 from jittok.stages.stage import Cuts, Step
+from jittok.stages.store import TableStore
 from jittok.stages.trie import trie_of
 
 NO_EXPANSIONS = Expansions(np.zeros(0, np.int64), np.zeros(0, np.uint32), -1)
@@ -52,6 +60,59 @@ class CharacterBpeTables(NamedTuple):
     """The characters that are tokens."""
     known_sides: int
     """How many sides of a cut must be `known` for it to be safe. With 3, no cut is."""
+
+
+class CharacterMerging:
+    """What this model shares with sentencepiece's BPE, whose tables have the same form."""
+
+    tables: CharacterBpeTables
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        runs = new_runs(target.capacity)
+        start, symbols, finish = self.bind_around_merging(self.tables.start, text, pieces, runs, target)
+        return sequence(start, bind_merge(self.tables.pairs, runs, symbols.ids, target.capacity), finish)
+
+    def bind_around_merging(
+        self, tables: CharacterTables, text: Text, pieces: Pieces, runs: Runs, target: Tokens
+    ) -> tuple[Step, Tokens, Step]:
+        """The step that starts the runs, their symbols, and the step that makes ids of those."""
+        expansions, piece_ends = self.tables.expansions, np.empty(len(pieces.starts), np.uint32)
+        if len(expansions.ids):
+            symbols = new_tokens(target.capacity)
+            finish = expand_symbols.bind(expansions, text, pieces, symbols.ids, piece_ends, target)
+        else:
+            symbols, finish = target, drop_gone.bind(target, np.empty_like(target.ids))
+        return start_character_runs.bind(tables, text, pieces, symbols, runs, piece_ends), symbols, finish
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        uncrossed = ~are_joined(self.tables.joined, cuts)
+        if self.tables.known_sides:
+            known = membership(self.tables.known).view(np.uint8)
+            uncrossed &= known.take(cuts.left) + known.take(cuts.right) >= self.tables.known_sides
+        return settled(cuts, uncrossed)
+
+
+class CharacterBpe(CharacterMerging):
+    def __init__(self, vocabulary: Vocabulary, model: Bpe, store: TableStore) -> None:
+        self._model = model
+        self.tables = store.get("model", CharacterBpeTables, lambda: character_bpe_tables(vocabulary, model))
+
+    def lengths(self, sizes: I32) -> Lengths:
+        model, start = self._model, self.tables.start
+        # `<0x41>` covers one byte, unless it can be its own spelling, an affix or the result of a merge.
+        is_merged = model.merges is not None and np.isin(model.merges[:, 2], start.byte_ids).any()
+        varies = is_merged or start.ignore_merges or len(start.prefix) or len(start.suffix)
+        by_id = with_stand_ins(sizes, start.byte_ids, IRREGULAR if varies else 1, start.unk_id)
+        if start.stand_ins_merge:
+            by_id[:] = IRREGULAR
+        drops = start.unk_id < 0 and (start.byte_ids[IN_UTF8] < 0).any()
+        return Lengths(by_id, len(start.prefix), np.ones(256, np.uint8) if drops else NONE_DROPPED)
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        state = np.zeros(3, np.int64)
+        return place_characters.bind(self.tables.start, spellings.sizes, state, text, tokens, ranges)
 
 
 def character_bpe_tables(vocabulary: Vocabulary, model: Bpe) -> CharacterBpeTables:
@@ -135,29 +196,3 @@ def _known_sides(start: CharacterTables, known: I64) -> int:
     if np.isin(np.flatnonzero(start.byte_ids < 0), [*known[known < 0x80], *_NEVER_IN_UTF8]).all():
         return 0
     return 1 if start.unk_id >= 0 else 2  # Unknown characters fuse, and dropped ones let neighbours meet.
-
-
-class CharacterBpe:
-    def __init__(self, tables: CharacterBpeTables) -> None:
-        self.tables = tables
-
-    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        tables, runs = self.tables, new_runs(target.capacity)
-        piece_ends = np.empty(len(pieces.starts), np.uint32)
-        if len(tables.expansions.ids):
-            symbols = new_tokens(target.capacity)
-            finish = expand_symbols.bind(tables.expansions, text, pieces, symbols.ids, piece_ends, target)
-        else:
-            symbols, finish = target, drop_gone.bind(target, np.empty_like(target.ids))
-        return sequence(
-            start_character_runs.bind(tables.start, text, pieces, symbols, runs, piece_ends),
-            bind_merge(tables.pairs, runs, symbols.ids, target.capacity),
-            finish,
-        )
-
-    def judge(self, cuts: Cuts) -> Cuts:
-        uncrossed = ~are_joined(self.tables.joined, cuts)
-        if self.tables.known_sides:
-            known = membership(self.tables.known).view(np.uint8)
-            uncrossed &= known.take(cuts.left) + known.take(cuts.right) >= self.tables.known_sides
-        return settled(cuts, uncrossed)

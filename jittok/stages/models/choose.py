@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from jittok.kernels.models.greedy import GreedyTables
-from jittok.kernels.models.unigram import UnigramTables
-from jittok.kernels.models.words import WordTables
 from jittok.spec.byte_alphabet import CODE_POINTS
 from jittok.spec.models import Bpe, LongestMatch, SentencePiece, Unigram, WordLevel, WordPiece
 from jittok.spec.pre_tokenizers import ByteLevel
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
-from jittok.stages.models.byte_bpe_stage import ByteBpe
-from jittok.stages.models.character_bpe import CharacterBpe, CharacterBpeTables, character_bpe_tables
-from jittok.stages.models.greedy import LongestMatchTables, longest_match_tables, word_piece_tables
-from jittok.stages.models.matching import LongestMatches, WordPieces, Words
-from jittok.stages.models.sentencepiece_bpe import sentencepiece_bpe_tables
+from jittok.stages.models.byte_bpe import ByteBpe
+from jittok.stages.models.character_bpe import CharacterBpe
+from jittok.stages.models.greedy import (
+    LongestMatches,
+    WordPieces,
+)
+from jittok.stages.models.sentencepiece_bpe import SentencePieceBpe
 from jittok.stages.models.spellings import characters_of
-from jittok.stages.models.unigram import BestPaths, unigram_tables
-from jittok.stages.models.words import word_tables
+from jittok.stages.models.unigram import BestPaths
+from jittok.stages.models.words import Words
 from jittok.stages.stage import Model
 from jittok.stages.store import TableStore
 
@@ -40,24 +39,17 @@ def model_stage(spec: Spec, store: TableStore) -> Model:
         case Bpe() if takes_bytes(spec):
             return ByteBpe(vocabulary, model, store)
         case Bpe():
-            return CharacterBpe(
-                store.get("model", CharacterBpeTables, lambda: character_bpe_tables(vocabulary, model))
-            )
+            return CharacterBpe(vocabulary, model, store)
         case WordPiece():
-            return WordPieces(store.get("model", GreedyTables, lambda: word_piece_tables(vocabulary, model)))
+            return WordPieces(vocabulary, model, store)
         case LongestMatch():
-            raw = takes_bytes(spec)
-            return LongestMatches(
-                store.get("model", LongestMatchTables, lambda: longest_match_tables(vocabulary, raw))
-            )
+            return LongestMatches(vocabulary, takes_bytes(spec), store)
         case WordLevel() | SentencePiece(algorithm="word"):
-            return Words(store.get("model", WordTables, lambda: word_tables(vocabulary, model)))
+            return Words(vocabulary, model, store)
         case Unigram() | SentencePiece(algorithm="unigram"):
-            return BestPaths(store.get("model", UnigramTables, lambda: unigram_tables(vocabulary, model)))
+            return BestPaths(vocabulary, model, store)
         case SentencePiece():
-            return CharacterBpe(
-                store.get("model", CharacterBpeTables, lambda: sentencepiece_bpe_tables(vocabulary, model))
-            )
+            return SentencePieceBpe(vocabulary, model, store)
 
 
 def _has_every_byte(vocabulary: Vocabulary) -> bool:

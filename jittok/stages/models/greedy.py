@@ -1,15 +1,26 @@
-"""Compile the models that take the longest match: WordPiece, and the plain kind."""
+"""The models that take the longest match: WordPiece, and the plain kind."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from jittok.kernels.jit import I64, U8
-from jittok.kernels.models.greedy import GreedyTables, node_after
+from jittok.kernels.jit import I32, I64, U8
+from jittok.kernels.jit import Step as KernelStep
+from jittok.kernels.models.greedy import GreedyTables, match_greedily, node_after
+from jittok.kernels.spans.irregular_pieces import (
+    Spellings,
+    place_greedy,
+)
+from jittok.kernels.spans.token_ranges import IRREGULAR, Lengths, Ranges
+from jittok.kernels.text.block import Pieces, Text, Tokens
 from jittok.spec.byte_alphabet import unspell
 from jittok.spec.models import WordPiece
 from jittok.spec.vocabulary import Vocabulary
+from jittok.stages.models.joins import are_joined, settled
+from jittok.stages.models.lengths import NONE_DROPPED, in_characters
 from jittok.stages.models.spellings import id_or_minus_one, ids_by_spelling, inner_pairs
+from jittok.stages.stage import Cuts, Step
+from jittok.stages.store import TableStore
 from jittok.stages.trie import trie_of
 
 _NO_LIMIT = 1 << 62
@@ -21,6 +32,54 @@ class LongestMatchTables(NamedTuple):
     """The pairs of characters within the tokens that are whole characters."""
     joined_bytes: U8
     """At `left << 8 | right`, whether any other token has those two bytes side by side."""
+
+
+class WordPieces:
+    def __init__(self, vocabulary: Vocabulary, model: WordPiece, store: TableStore) -> None:
+        self._model = model
+        self.tables = store.get("model", GreedyTables, lambda: word_piece_tables(vocabulary, model))
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return match_greedily.bind(self.tables, text, pieces, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        return cuts
+
+    def lengths(self, sizes: I32) -> Lengths:
+        if self._model.unk_id is not None:
+            sizes[self._model.unk_id] = IRREGULAR
+        return Lengths(sizes, len(self._model.continuing_subword_prefix.encode()), NONE_DROPPED)
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        return place_greedy.bind(self.tables, text, tokens, ranges)
+
+
+class LongestMatches:
+    def __init__(self, vocabulary: Vocabulary, takes_bytes: bool, store: TableStore) -> None:
+        self._vocabulary, self._takes_bytes = vocabulary, takes_bytes
+        self.tables = store.get(
+            "model", LongestMatchTables, lambda: longest_match_tables(vocabulary, takes_bytes)
+        )
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return match_greedily.bind(self.tables.greedy, text, pieces, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        left, right = cuts.edge_bytes()
+        bytes_apart = self.tables.joined_bytes.take(left << 8 | right) == 0
+        return settled(cuts, bytes_apart & ~are_joined(self.tables.joined, cuts))
+
+    def lengths(self, sizes: I32) -> Lengths:
+        return Lengths(
+            in_characters(sizes, self._vocabulary) if self._takes_bytes else sizes, 0, NONE_DROPPED
+        )
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        return place_greedy.bind(self.tables.greedy, text, tokens, ranges)
 
 
 def word_piece_tables(vocabulary: Vocabulary, model: WordPiece) -> GreedyTables:

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from jittok.errors import UnsupportedError
-from jittok.kernels.jit import I64, U32
+from jittok.kernels.jit import I32, I64, U32
 from jittok.kernels.models.merge import LANE_IDS, LANES, REQUEST_WORDS, Lanes, Runs, merge_runs
 from jittok.kernels.models.merge_tree import Tree
-from jittok.kernels.models.pair_table import EMPTY, ID_BITS, NO_MERGE, PairTable, insert_pairs
+from jittok.kernels.models.pair_table import EMPTY, GONE, ID_BITS, NO_MERGE, PairTable, insert_pairs
 from jittok.kernels.text.block import PADDING
 
 _SLOTS_PER_PAIR = 1.6
@@ -90,3 +90,15 @@ def bind_merge(table: PairTable, runs: Runs, ids: U32, longest_run: int) -> Call
         symbols=np.empty(longest_run, np.uint32),
     )
     return merge_runs.bind(table, runs, lanes, tree, ids)
+
+
+def merge_to_halves(table: PairTable, rows: I32) -> tuple[I64, I64, I64]:
+    """Merge each row of ids. Return the rows that come down to two, and their left and right ids."""
+    count, length = rows.shape
+    ids = np.concatenate([rows.ravel(), np.zeros(PADDING, np.int32)]).view(np.uint32)
+    bounds = np.arange(count + 1, dtype=np.uint32) * np.uint32(length)
+    bind_merge(table, Runs(bounds[:-1], bounds[1:], np.array([count], np.int64)), ids, length)()
+    merged = ids[: rows.size].reshape(rows.shape)
+    in_two = np.flatnonzero((merged != GONE).sum(axis=1) == 2)
+    halves = merged[in_two][merged[in_two] != GONE].astype(np.int64)
+    return in_two, halves[0::2], halves[1::2]

@@ -1,4 +1,4 @@
-"""Compile sentencepiece's BPE, in which any two symbols that spell a piece merge, best score first.
+"""sentencepiece's BPE, in which any two symbols that spell a piece merge, best score first.
 
 A piece can only be formed as its own characters form it when merged alone, so it has one merge at most. A
 character without a piece still merges, and an unused piece is taken apart again at the end. The `char`
@@ -9,15 +9,27 @@ import numpy as np
 
 from jittok.errors import UnsupportedError
 from jittok.kernels.jit import F32, I32, I64
+from jittok.kernels.jit import Step as KernelStep
 from jittok.kernels.models.character_bpe import CharacterTables, Expansions
-from jittok.kernels.models.merge import Runs
-from jittok.kernels.models.pair_table import GONE, PairTable
-from jittok.kernels.text.block import PADDING
-from jittok.spec.models import NORMAL, UNKNOWN, UNUSED, USER_DEFINED, SentencePiece
+from jittok.kernels.models.pair_table import PairTable
+from jittok.kernels.spans.irregular_pieces import (
+    Spellings,
+    place_fused,
+)
+from jittok.kernels.spans.token_ranges import Lengths, Ranges
+from jittok.kernels.text.block import Text, Tokens
+from jittok.spec.models import NORMAL, UNUSED, USER_DEFINED, SentencePiece
 from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
 from jittok.stages.arrays import positions
-from jittok.stages.models.character_bpe import NO_EXPANSIONS, CharacterBpeTables, join_filter, symbol_rows
-from jittok.stages.models.merge import PairTableBuilder, bind_merge
+from jittok.stages.models.character_bpe import (
+    NO_EXPANSIONS,
+    CharacterBpeTables,
+    CharacterMerging,
+    join_filter,
+    symbol_rows,
+)
+from jittok.stages.models.lengths import NONE_DROPPED, with_stand_ins
+from jittok.stages.models.merge import PairTableBuilder, merge_to_halves
 from jittok.stages.models.spellings import (
     Characters,
     byte_token_ids,
@@ -27,11 +39,28 @@ from jittok.stages.models.spellings import (
     inner_pairs,
     whole_tokens,
 )
+from jittok.stages.store import TableStore
 from jittok.stages.trie import trie_of
 
-_MOST_NESTED = 64
+MOST_NESTED = 64
 """sentencepiece looks at only this many of the user-defined pieces that start at one place."""
-_DEEPEST_EXPANSION = 100
+DEEPEST_EXPANSION = 100
+
+
+class SentencePieceBpe(CharacterMerging):
+    def __init__(self, vocabulary: Vocabulary, model: SentencePiece, store: TableStore) -> None:
+        self.tables = store.get(
+            "model", CharacterBpeTables, lambda: sentencepiece_bpe_tables(vocabulary, model)
+        )
+
+    def lengths(self, sizes: I32) -> Lengths:
+        start = self.tables.start
+        return Lengths(with_stand_ins(sizes, start.byte_ids, 1, start.unk_id), 0, NONE_DROPPED)
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        return place_fused.bind(by_id, spellings, False, text, tokens, ranges)
 
 
 def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> CharacterBpeTables:
@@ -48,7 +77,7 @@ def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> Ch
 
     mergeable = symbols.copy()
     mergeable[known[kinds[singles] == USER_DEFINED]] = -1
-    pairs, merges = _find_merges(characters, mergeable, wholes, _ranks(model.scores))
+    pairs, merges = _find_merges(characters, mergeable, wholes, score_ranks(model.scores))
     lefts, _, merged = merges
     junctions = offsets[merged] + np.r_[lengths, np.ones_like(pieceless)][lefts]
     joined = np.unique(character_pairs(code_points[junctions - 1], code_points[junctions]))
@@ -64,7 +93,7 @@ def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> Ch
         joins=join_filter(joined),
         stand_ins_merge=False,
         byte_ids=byte_token_ids(vocabulary, model.byte_fallback),
-        unk_id=int(np.argmax(kinds == UNKNOWN)),
+        unk_id=model.unk_id,
         fuse_unk=True,
         ignore_merges=False,
         whole=whole_tokens(vocabulary, False),
@@ -79,7 +108,7 @@ def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> Ch
     )
 
 
-def _ranks(scores: F32) -> I64:
+def score_ranks(scores: F32) -> I64:
     """sentencepiece compares the bits of scores, so 0.0 comes before -0.0."""
     bits = scores.view(np.int32).astype(np.int64)
     return np.unique(np.where(bits < 0, bits + (1 << 31), ~bits), return_inverse=True)[1].astype(np.int64)
@@ -92,26 +121,14 @@ def _find_merges(characters: Characters, symbols: I32, wholes: I64, ranks: I64) 
     lengths = np.diff(offsets)[wholes]
     order = np.argsort(lengths, kind="stable")
     sizes, firsts = np.unique(lengths[order], return_index=True)
-    for length, group in zip(sizes.tolist(), np.split(wholes[order], firsts[1:]), strict=False):
-        rows = symbols[code_points[offsets[group, None] + np.arange(length)]]
+    for length, tokens in zip(sizes.tolist(), np.split(wholes[order], firsts[1:]), strict=False):
+        rows = symbols[code_points[offsets[tokens, None] + np.arange(length)]]
         can_form = (rows >= 0).all(axis=1)
-        rows = _merge_rows(builder.table, rows[can_form])
-        is_left = rows.view(np.uint32) != GONE
-        in_two = is_left.sum(axis=1) == 2
-        lefts, rights = rows[in_two][is_left[in_two]].astype(np.int64).reshape(-1, 2).T
-        merged = group[can_form][in_two]
+        in_two, lefts, rights = merge_to_halves(builder.table, rows[can_form])
+        merged = tokens[can_form][in_two]
         builder.add(lefts, rights, ranks[merged], merged)
         found.append(np.stack([lefts, rights, merged]))
     return builder.table, np.concatenate(found, axis=1)
-
-
-def _merge_rows(table: PairTable, rows: I32) -> I32:
-    count, length = rows.shape
-    ids = np.concatenate([rows.ravel(), np.zeros(PADDING, np.int32)])
-    bounds = np.arange(count + 1, dtype=np.uint32) * np.uint32(length)
-    runs = Runs(bounds[:-1], bounds[1:], np.array([count], np.int64))
-    bind_merge(table, runs, ids.view(np.uint32), length)()
-    return ids[: rows.size].reshape(rows.shape)
 
 
 def _within_reach(frozen: dict[bytes, int]) -> dict[bytes, int]:
@@ -119,7 +136,7 @@ def _within_reach(frozen: dict[bytes, int]) -> dict[bytes, int]:
     for piece in sorted(frozen):
         while prefixes and not piece.startswith(prefixes[-1]):
             prefixes.pop()
-        if len(prefixes) < _MOST_NESTED:
+        if len(prefixes) < MOST_NESTED:
             kept[piece] = frozen[piece]
             prefixes.append(piece)
     return kept
@@ -132,7 +149,7 @@ def _expansions(start: CharacterTables, piece_count: int, pieceless: I64, unused
         if symbol >= piece_count:
             byte_ids: list[int] = start.byte_ids[list(chr(pieceless[symbol - piece_count]).encode())].tolist()
             return byte_ids if min(byte_ids) >= 0 else [start.unk_id]
-        if symbol not in halves or depth > _DEEPEST_EXPANSION:
+        if symbol not in halves or depth > DEEPEST_EXPANSION:
             return [symbol]
         return [token_id for half in halves[symbol] for token_id in expand(half, depth + 1)]
 

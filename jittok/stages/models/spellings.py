@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.kernels.jit import I32, I64, U8
-from jittok.kernels.models.token_table import TokenTable
+from jittok.kernels.models.token_table import HEADER_BYTES, TokenTable, insert_tokens
 from jittok.spec.vocabulary import Vocabulary
-from jittok.stages.models.byte_bpe import token_table
 
 CODE_POINT_BITS = 21
 
@@ -67,3 +66,14 @@ def byte_token_ids(vocabulary: Vocabulary, byte_fallback: bool) -> I32:
 
 def id_or_minus_one(token_id: int | None) -> int:
     return -1 if token_id is None else token_id
+
+
+def token_table(data: U8, starts: I64, lengths: I64, ids: I64) -> TokenTable:
+    """No token may be empty."""
+    table = TokenTable(
+        slots=np.zeros(2 * len(ids) + 1, np.int64),
+        records=np.zeros(HEADER_BYTES * (len(ids) + 1) + int(lengths.sum()), np.uint8),
+        sieve=np.zeros(len(ids) // 4 + 1, np.int64),
+    )
+    insert_tokens(table, data, starts, starts + lengths, ids)
+    return table

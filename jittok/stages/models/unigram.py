@@ -1,18 +1,56 @@
-"""Compile a Unigram model, as tokenizers reads it and as sentencepiece does."""
+"""The Unigram model, as tokenizers reads it and as sentencepiece does."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.kernels.jit import F64
+from jittok.kernels.jit import F64, I32
+from jittok.kernels.jit import Step as KernelStep
 from jittok.kernels.models.unigram import Lattice, UnigramTables, find_best_paths
+from jittok.kernels.spans.irregular_pieces import (
+    Spellings,
+    place_best_path,
+)
+from jittok.kernels.spans.token_ranges import IRREGULAR, Lengths, Ranges
 from jittok.kernels.text.block import PADDING, Pieces, Text, Tokens
-from jittok.spec.models import NORMAL, UNKNOWN, USER_DEFINED, SentencePiece, Unigram
+from jittok.spec.models import NORMAL, USER_DEFINED, SentencePiece, Unigram
 from jittok.spec.vocabulary import Vocabulary
+from jittok.stages.models.lengths import NONE_DROPPED, with_stand_ins
 from jittok.stages.models.spellings import byte_token_ids, id_or_minus_one, ids_by_spelling
 from jittok.stages.stage import Cuts, Step
+from jittok.stages.store import TableStore
 from jittok.stages.trie import trie_of
 
 _UNKNOWN_PENALTY = 10
+_WIDEST_CHARACTER = 4
+
+
+class BestPaths:
+    def __init__(self, vocabulary: Vocabulary, model: Unigram | SentencePiece, store: TableStore) -> None:
+        self.tables = store.get("model", UnigramTables, lambda: unigram_tables(vocabulary, model))
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return find_best_paths.bind(self.tables, text, pieces, self._new_lattice(text.capacity), target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        """No cut within a piece is safe: the total so far decides how later sums are rounded."""
+        return cuts
+
+    def lengths(self, sizes: I32) -> Lengths:
+        by_id = with_stand_ins(sizes, self.tables.byte_ids, IRREGULAR, self.tables.unk_id)
+        return Lengths(by_id, 0, NONE_DROPPED)
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        return place_best_path.bind(self.tables, self._new_lattice(text.capacity), text, tokens, ranges)
+
+    def _new_lattice(self, capacity: int) -> Lattice:
+        longest = int(self.tables.lengths.max(initial=_WIDEST_CHARACTER))
+        return Lattice(
+            tokens=np.empty(capacity + PADDING, np.int32),
+            totals=np.zeros(1 << longest.bit_length()),
+            rounding=np.zeros(1, np.float32),
+        )
 
 
 def unigram_tables(vocabulary: Vocabulary, model: Unigram | SentencePiece) -> UnigramTables:
@@ -20,10 +58,10 @@ def unigram_tables(vocabulary: Vocabulary, model: Unigram | SentencePiece) -> Un
     kept: NDArray[np.bool_] | bool
     scores: F64
     if isinstance(model, Unigram):
-        kept, scores, unk_id = True, model.scores, id_or_minus_one(model.unk_id)
+        kept, scores = True, model.scores
         unknown_score = float(scores.min(initial=np.inf)) - _UNKNOWN_PENALTY
     else:
-        kept, unk_id = np.isin(model.kinds, [NORMAL, USER_DEFINED]), int(np.argmax(model.kinds == UNKNOWN))
+        kept = np.isin(model.kinds, [NORMAL, USER_DEFINED])
         bonuses = (0.1 * (lengths - 1)).astype(np.float32)
         scores = np.where(model.kinds == USER_DEFINED, bonuses, model.scores).astype(np.float64)
         lowest = model.scores[model.kinds == NORMAL].min(initial=np.finfo(np.float32).max)
@@ -37,29 +75,6 @@ def unigram_tables(vocabulary: Vocabulary, model: Unigram | SentencePiece) -> Un
         scores=scores_by_id,
         lengths=lengths_by_id,
         byte_ids=byte_token_ids(vocabulary, model.byte_fallback),
-        unk_id=unk_id,
+        unk_id=id_or_minus_one(model.unk_id),
         as_sentencepiece=isinstance(model, SentencePiece),
     )
-
-
-_WIDEST_CHARACTER = 4
-
-
-class BestPaths:
-    def __init__(self, tables: UnigramTables) -> None:
-        self.tables = tables
-
-    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
-        return find_best_paths.bind(self.tables, text, pieces, self.new_lattice(text.capacity), target)
-
-    def new_lattice(self, capacity: int) -> Lattice:
-        longest = int(self.tables.lengths.max(initial=_WIDEST_CHARACTER))
-        return Lattice(
-            tokens=np.empty(capacity + PADDING, np.int32),
-            totals=np.zeros(1 << longest.bit_length()),
-            rounding=np.zeros(1, np.float32),
-        )
-
-    def judge(self, cuts: Cuts) -> Cuts:
-        """No cut within a piece is safe: the total so far decides how later sums are rounded."""
-        return cuts

@@ -1,24 +1,56 @@
-"""Compile the models in which a word is one token."""
+"""The models in which a word is one token."""
 
 import numpy as np
 
-from jittok.kernels.models.words import WordTables
-from jittok.spec.models import NORMAL, UNKNOWN, USER_DEFINED, SentencePiece, WordLevel
+from jittok.kernels.jit import I32
+from jittok.kernels.jit import Step as KernelStep
+from jittok.kernels.models.words import SPACE_MARK, WordTables, look_up_words
+from jittok.kernels.spans.irregular_pieces import (
+    Spellings,
+    place_fused,
+)
+from jittok.kernels.spans.token_ranges import Lengths, Ranges
+from jittok.kernels.text.block import Pieces, Text, Tokens
+from jittok.spec.models import NORMAL, USER_DEFINED, SentencePiece, WordLevel
 from jittok.spec.vocabulary import Vocabulary
+from jittok.stages.models.joins import settled
+from jittok.stages.models.lengths import NONE_DROPPED, with_stand_ins
 from jittok.stages.models.spellings import byte_token_ids, id_or_minus_one, whole_tokens
+from jittok.stages.stage import Cuts, Step
+from jittok.stages.store import TableStore
+
+_ALL_OF_THE_PIECE = (1 << 31) - 1
+
+
+class Words:
+    def __init__(self, vocabulary: Vocabulary, model: WordLevel | SentencePiece, store: TableStore) -> None:
+        self.tables = store.get("model", WordTables, lambda: word_tables(vocabulary, model))
+
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Step:
+        return look_up_words.bind(self.tables, text, pieces, target)
+
+    def judge(self, cuts: Cuts) -> Cuts:
+        never_fuses = bool(self.tables.byte_ids.min() >= 0)
+        return settled(cuts, (cuts.right == SPACE_MARK) & (self.tables.splits and never_fuses))
+
+    def lengths(self, sizes: I32) -> Lengths:
+        by_id = with_stand_ins(sizes, self.tables.byte_ids, 1, self.tables.unk_id)
+        if not self.tables.splits and self.tables.unk_id >= 0:
+            by_id[self.tables.unk_id] = _ALL_OF_THE_PIECE
+        return Lengths(by_id, 0, NONE_DROPPED)
+
+    def bind_irregular(
+        self, spellings: Spellings, by_id: I32, text: Text, tokens: Tokens, ranges: Ranges
+    ) -> KernelStep:
+        return place_fused.bind(by_id, spellings, self.tables.splits, text, tokens, ranges)
 
 
 def word_tables(vocabulary: Vocabulary, model: WordLevel | SentencePiece) -> WordTables:
-    if isinstance(model, WordLevel):
-        return WordTables(
-            words=whole_tokens(vocabulary, True),
-            splits=False,
-            byte_ids=byte_token_ids(vocabulary, byte_fallback=False),
-            unk_id=id_or_minus_one(model.unk_id),
-        )
+    splits = isinstance(model, SentencePiece)
+    kept = np.isin(model.kinds, [NORMAL, USER_DEFINED]) if isinstance(model, SentencePiece) else True
     return WordTables(
-        words=whole_tokens(vocabulary, np.isin(model.kinds, [NORMAL, USER_DEFINED])),
-        splits=True,
-        byte_ids=byte_token_ids(vocabulary, model.byte_fallback),
-        unk_id=int(np.argmax(model.kinds == UNKNOWN)),
+        words=whole_tokens(vocabulary, kept),
+        splits=splits,
+        byte_ids=byte_token_ids(vocabulary, isinstance(model, SentencePiece) and model.byte_fallback),
+        unk_id=id_or_minus_one(model.unk_id),
     )

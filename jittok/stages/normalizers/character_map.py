@@ -13,8 +13,7 @@ from jittok.kernels.normalizers.character_map import (
 from jittok.kernels.normalizers.rewriting import Target
 from jittok.kernels.text.block import Text
 from jittok.spec.byte_alphabet import CODE_POINTS
-from jittok.stages.arrays import positions
-from jittok.stages.normalizers.character_tables import character_table, entries_of
+from jittok.stages.arrays import frozen, positions
 from jittok.stages.stage import NO_TRACE, Cuts, Step
 from jittok.unicode.normalization import Expansions, joined
 
@@ -39,13 +38,25 @@ class ByteSpelling:
         return spell_bytes.bind(CODE_POINTS, source, Target(*target, trace))
 
     def judge(self, cuts: Cuts) -> Cuts:
-        left, right = cuts.left, cuts.right
-        last = np.where(left < 0x80, left, 0x80 | left & 0x3F)
-        leads = [right, 0xC0 | right >> 6, 0xE0 | right >> 12]
-        first = np.select([right < 0x80, right < 0x800, right < 0x10000], leads, 0xF0 | right >> 18)
+        last, first = cuts.edge_bytes()
         return cuts._replace(
             left=CODE_POINTS[last].astype(np.int32), right=CODE_POINTS[first].astype(np.int32)
         )
+
+
+def character_table(expansions: Expansions) -> CharacterTable:
+    """Where a key is repeated, the last one holds. No string is longer than `LENGTH_MASK`."""
+    keys, lengths, values = expansions
+    entries = np.zeros(keys.max(initial=0) + 1, np.int32)
+    entries[keys] = 1 + np.cumsum(lengths) - lengths << LENGTH_BITS | lengths
+    ascii_keys = keys[keys < 0x7F].tolist() or [0x7F]
+    return frozen(
+        CharacterTable(entries, np.r_[0, values].astype(np.int32), min(ascii_keys), max(ascii_keys))
+    )
+
+
+def entries_of(table: CharacterTable, code_points: I32) -> I32:
+    return table.entries.take(code_points, mode="clip") * (code_points < len(table.entries))
 
 
 def first_characters(table: CharacterTable, characters: I32) -> I32:

@@ -1,6 +1,6 @@
 """The stage for NFC, NFD, NFKC and NFKD."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -8,16 +8,19 @@ from jittok.kernels.jit import U32
 from jittok.kernels.normalizers.rewriting import Target
 from jittok.kernels.normalizers.unicode_forms import (
     CODE_POINT_BITS,
+    COMPOSES_BACKWARD,
     RANKS,
     UNSTABLE,
     FormScratch,
+    FormTables,
     normalize_form,
 )
 from jittok.kernels.text.block import PADDING, Text
-from jittok.stages.normalizers.character_map import first_characters, last_characters
-from jittok.stages.normalizers.character_tables import form_tables
+from jittok.stages.arrays import frozen
+from jittok.stages.normalizers.character_map import character_table, first_characters, last_characters
 from jittok.stages.normalizers.outcomes import Outcomes
 from jittok.stages.stage import NO_TRACE, Cuts, Step
+from jittok.unicode import normalization
 
 
 class NormalForm:
@@ -47,3 +50,26 @@ class NormalForm:
         composites = (self._tables.pairs & (1 << CODE_POINT_BITS) - 1).astype(np.int32)
         bases = first_characters(self._tables.decompositions, composites)
         return Outcomes(np.r_[bases, bases], np.r_[bases, composites])
+
+
+@cache
+def form_tables(compatible: bool, composes: bool) -> FormTables:
+    decompositions = normalization.decompositions(compatible)
+    table = character_table(decompositions)
+    properties = normalization.values("combining")
+    properties[properties > 0] |= UNSTABLE
+    properties[decompositions.keys] |= UNSTABLE
+    if not composes:
+        return frozen(FormTables(properties, table, np.empty(0, np.int64)))
+
+    firsts, seconds, composites = normalization.compositions().astype(np.int64).T
+    properties[seconds] |= UNSTABLE | COMPOSES_BACKWARD
+    # A composite comes back from its decomposition, unless a part of it has a compatibility form.
+    changed = np.zeros(len(properties), np.bool_)
+    changed[decompositions.keys] = True
+    changed[composites] = False
+    while (newly := composites[(changed[firsts] | changed[seconds]) & ~changed[composites]]).size:
+        changed[newly] = True
+    properties[composites[~changed[composites]]] = 0
+    pairs = np.sort((firsts << CODE_POINT_BITS | seconds) << CODE_POINT_BITS | composites)
+    return frozen(FormTables(properties, table, pairs))

@@ -1,4 +1,4 @@
-"""The model stage for BPE dropout.
+"""BPE with dropout.
 
 Plain BPE makes each token from one pair alone, and its tables keep no other. Once a merge is passed over,
 any pair may meet, so dropout has a table of its own with all of them.
@@ -10,28 +10,48 @@ import numpy as np
 
 from jittok.errors import UnsupportedError
 from jittok.kernels.jit import I64
-from jittok.kernels.models.character_bpe import expand_symbols, start_character_runs
 from jittok.kernels.models.dropout import MOST_WAITING, Chance, Queue, merge_with_dropout, start_byte_runs
 from jittok.kernels.models.merge import drop_gone
 from jittok.kernels.models.pair_table import PairTable
 from jittok.kernels.sequence import sequence
 from jittok.kernels.text.block import Pieces, Text, Tokens
-from jittok.spec.models import NORMAL, UNUSED, Bpe, Model, SentencePiece
+from jittok.spec.models import NORMAL, UNUSED, Bpe, SentencePiece, family, is_bpe
 from jittok.spec.tokenizer import Spec
-from jittok.stages.buffers import new_tokens
-from jittok.stages.models.byte_bpe_stage import ByteBpe
-from jittok.stages.models.character_bpe import CharacterBpe, CharacterBpeTables
+from jittok.stages.models.byte_bpe import ByteBpe
+from jittok.stages.models.character_bpe import CharacterBpeTables, CharacterMerging
 from jittok.stages.models.merge import PairTableBuilder, new_runs
 from jittok.stages.plan import Plan
 from jittok.stages.stage import Step
 
 
-def is_bpe(model: Model) -> bool:
-    return isinstance(model, Bpe) or (isinstance(model, SentencePiece) and model.algorithm == "bpe")
+class DropoutBpe:
+    def __init__(self, plan: Plan) -> None:
+        spec, stage = plan.spec, plan.model
+        if not (is_bpe(spec.model) and isinstance(stage, ByteBpe | CharacterMerging)):
+            raise UnsupportedError(
+                f"dropout skips BPE merges, and this tokenizer's model is {family(spec.model)}. Leave it out."
+            )
+        self._stage = stage
+        self._pairs = plan.store.get("dropout", PairTable, lambda: _all_pairs(spec, stage))
 
-
-def family(model: Model) -> str:
-    return f"SentencePiece {model.algorithm}" if isinstance(model, SentencePiece) else type(model).__name__
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Callable[[Chance], Step]:
+        stage, runs = self._stage, new_runs(target.capacity)
+        start: Step
+        finish: Step
+        if isinstance(stage, ByteBpe):
+            start = start_byte_runs.bind(stage.tables.start.byte_ids, text, pieces, target, runs)
+            symbols, finish = target, drop_gone.bind(target, np.empty_like(target.ids))
+        else:
+            tables = stage.tables.start._replace(ignore_merges=False)
+            start, symbols, finish = stage.bind_around_merging(tables, text, pieces, runs, target)
+        queue = Queue(
+            np.empty(2 * len(target.ids), np.int64),
+            np.empty(MOST_WAITING, np.int64),
+            np.empty_like(target.ids),
+        )
+        return lambda chance: sequence(
+            start, merge_with_dropout.bind(self._pairs, chance, runs, queue, symbols), finish
+        )
 
 
 def splits(
@@ -51,42 +71,9 @@ def splits(
     return np.array(rows, np.int64).reshape(-1, 3)
 
 
-class DropoutBpe:
-    def __init__(self, plan: Plan) -> None:
-        spec, stage = plan.spec, plan.model
-        if not (is_bpe(spec.model) and isinstance(stage, ByteBpe | CharacterBpe)):
-            raise UnsupportedError(
-                f"dropout skips BPE merges, and this tokenizer's model is {family(spec.model)}. Leave it out."
-            )
-        self._stage = stage
-        self._pairs = plan.store.get("dropout", PairTable, lambda: _all_pairs(spec, stage))
-
-    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Callable[[Chance], Step]:
-        stage, capacity = self._stage, target.capacity
-        runs, symbols, finish = new_runs(capacity), target, drop_gone.bind(target, np.empty_like(target.ids))
-        if isinstance(stage, ByteBpe):
-            start = start_byte_runs.bind(stage.tables.start.byte_ids, text, pieces, target, runs)
-        else:
-            ends, expansions = np.empty(len(pieces.starts), np.uint32), stage.tables.expansions
-            if len(expansions.ids):
-                symbols = new_tokens(capacity)
-                finish = expand_symbols.bind(expansions, text, pieces, symbols.ids, ends, target)
-            tables = stage.tables.start._replace(ignore_merges=False)
-            start = start_character_runs.bind(tables, text, pieces, symbols, runs, ends)
-        queue = Queue(
-            np.empty(2 * len(target.ids), np.int64),
-            np.empty(MOST_WAITING, np.int64),
-            np.empty_like(target.ids),
-        )
-        pairs = self._pairs
-        return lambda chance: sequence(
-            start, merge_with_dropout.bind(pairs, chance, runs, queue, symbols), finish
-        )
-
-
-def _all_pairs(spec: Spec, stage: ByteBpe | CharacterBpe) -> PairTable:
+def _all_pairs(spec: Spec, stage: ByteBpe | CharacterMerging) -> PairTable:
     model = spec.model
-    if isinstance(model, SentencePiece) and isinstance(stage, CharacterBpe):
+    if isinstance(model, SentencePiece) and isinstance(stage, CharacterMerging):
         merges = _piece_splits(spec.vocabulary.tokens(), model, stage.tables)
         ranks = np.unique(-model.scores, return_inverse=True)[1].astype(np.int64)[merges[:, 2]]
     elif isinstance(model, Bpe) and model.merges is not None:
