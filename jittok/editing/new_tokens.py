@@ -40,7 +40,7 @@ class Gate:
         self.old_spellings = {
             token_id: token
             for token_id, token in tokens.items()
-            if token_id != getattr(model, "unk_id", None) and not self._is_byte(token)
+            if token_id != model.unk_id and not self._is_byte(token)
         }
         """By id, the tokens that stand for their own spelling, and so may be merged."""
         if isinstance(model, SentencePiece):
