@@ -7,6 +7,7 @@ import numpy as np
 from jittok.reference import last_pair
 from jittok.spec.models import NORMAL, UNUSED, Bpe, LongestMatch, SentencePiece, WordLevel, WordPiece
 from jittok.spec.tokenizer import Spec
+from jittok.stages.models.sentencepiece_bpe import score_ranks
 from jittok.stages.models.spellings import byte_token_ids
 
 Rank = Callable[[str, str], float | None]
@@ -53,8 +54,8 @@ class Derivations:
         self._rank: Rank = lambda left, right: self._ids.get(left + right)
         if isinstance(model, SentencePiece):
             merged = np.flatnonzero(np.isin(model.kinds, [NORMAL, UNUSED])).tolist()
-            scores = model.scores.astype(np.float64) - 1e-60 * np.signbit(model.scores)  # 0.0 beats -0.0.
-            ranks = {self._tokens[piece]: -float(scores[piece]) for piece in merged}
+            by_id = score_ranks(model.scores).tolist()
+            ranks = {self._tokens[piece]: by_id[piece] for piece in merged}
             self._rank = lambda left, right: ranks.get(left + right)
         elif isinstance(model, Bpe) and model.merges is not None:
             lefts, rights, wholes = model.merges.T.tolist()

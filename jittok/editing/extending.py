@@ -7,7 +7,8 @@ encoding a piece retraces its training, and each new token is what its own spell
 from collections.abc import Iterable
 from functools import cache, partial
 
-from jittok.editing.growing import Growth, grown, id_count, with_added_tokens_inside
+from jittok.decoding.byte_table import vocab_size
+from jittok.editing.growing import Growth, grown, with_added_tokens_inside
 from jittok.editing.new_tokens import Gate, affixes, first_symbols, missing_characters
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_batch
@@ -39,7 +40,7 @@ def extended(
         )
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}, not a batch. Pass [text].")
-    count = checked_size("count", count, 0, max(MOST_IDS - id_count(spec), 0))
+    count = checked_size("count", count, 0, max(MOST_IDS - vocab_size(spec), 0))
     with progress_bar(None, "Counting", enabled=progress) as advance:
         pieces = count_pieces(_stages(encoder.plan), locate_batch(texts), thread_count(threads), advance)
     growth = _learn(encoder, pieces, count, progress)
@@ -66,7 +67,7 @@ def _stages(plan: Plan) -> Stages:
 
 def _learn(encoder: Encoder, pieces: Rows, count: int, shows_bar: bool) -> Growth:
     """A missing character has its turn by its count, which no pair that holds it can pass."""
-    spec, first_id = encoder.plan.spec, id_count(encoder.plan.spec)
+    spec, first_id = encoder.plan.spec, vocab_size(encoder.plan.spec)
     gate = Gate(encoder.plan)
     waiting = [entry for entry in missing_characters(spec, pieces) if gate.is_free(entry[0])]
     spellings = gate.old_spellings | {symbol: entry[0] for symbol, entry in enumerate(waiting, first_id)}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jittok.decoding.byte_table import vocab_size
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_text
 from jittok.encoding.pieces import split
@@ -19,12 +20,8 @@ class Growth(NamedTuple):
     merges: list[tuple[int, int, int]]
 
 
-def id_count(spec: Spec) -> int:
-    return max([int(spec.vocabulary.ids[-1]), *(token.id for token in spec.added_tokens)]) + 1
-
-
 def grown(spec: Spec, growth: Growth) -> Spec:
-    model, count, first = spec.model, len(growth.tokens), id_count(spec)
+    model, count, first = spec.model, len(growth.tokens), vocab_size(spec)
     if isinstance(model, SentencePiece):
         lowest = min(float(model.scores.min()), 0.0)
         step = max(1.0, 4 * float(np.spacing(np.float32(count - lowest))))  # Scores must differ in float32.
@@ -54,7 +51,7 @@ def with_added_tokens_inside(encoder: Encoder) -> Spec:
             ids[token.content] = token.id
             used.add(token.id)
     if isinstance(model, SentencePiece):
-        for hole in sorted(set(range(id_count(spec))) - used)[:1]:
+        for hole in sorted(set(range(vocab_size(spec))) - used)[:1]:
             raise UnsupportedError(
                 f"A SentencePiece model needs a piece for every id before the new ones, and {hole} has none. "
                 "Extend the model first, and add tokens to it afterwards."
