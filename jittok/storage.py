@@ -25,6 +25,8 @@ class DiskCache(NamedTuple):
     folder: str
     most_entries: int
     """Beyond this many, the entry that was used longest ago goes first."""
+    is_private: bool = True
+    """If not, other users may read it, as when an image is built by one user and run by another."""
 
     def read(self, name: str) -> memoryview | None:
         path = cache_folder(self.folder) / name
@@ -42,7 +44,7 @@ class DiskCache(NamedTuple):
     def write(self, name: str, *contents: bytes | memoryview) -> None:
         folder = cache_folder(self.folder)
         with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.mkdir(mode=0o700 if self.is_private else 0o755, parents=True, exist_ok=True)
             with replacing(folder / name) as file:
                 file.writelines([*contents, _checksum(name, contents)])
             paths = list(folder.iterdir())

@@ -38,14 +38,16 @@ class Decoder:
         """With special tokens skipped, and with them kept."""
 
     def short_decoder(self, skips: bool) -> ShortDecoder:
-        """A built-in function. It never lets go of the GIL, so all threads can share its buffers."""
+        """A built-in function, whose buffers all threads share."""
         if not self.table.size:
             return _not_yet
         if self.short_decoders[not skips] is _not_yet:
             ids = np.empty(_SHORT_IDS, np.uint32)
             writer = self._writer(ids, skips, "replace")
-            step = decode_short.bind(writer, ids, cpython.objects(), cpython.NO_ARGUMENT)
-            self.short_decoders[not skips] = cpython.builtin(step)
+            step = decode_short.bind(
+                writer, ids, np.zeros(1, np.int64), cpython.objects(), cpython.NO_ARGUMENT
+            )
+            self.short_decoders[not skips] = cpython.on_own_list(cpython.builtin(step))
         return self.short_decoders[not skips]
 
     def to_bytes(self, ids: Any, skips: bool) -> bytes:

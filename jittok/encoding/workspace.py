@@ -34,11 +34,12 @@ class Workspace:
         """
         if capacity != buffers.CAPACITY:
             return bind()
-        if key not in self._kept:
+        bound: Bound | None = self._kept.get(key)
+        if bound is None:
             if len(self._kept) >= _MOST_KEPT:
                 self._kept.clear()
-            self._kept[key] = bind()
-        return self._kept[key]
+            bound = self._kept[key] = bind()
+        return bound
 
 
 class Workspaces:

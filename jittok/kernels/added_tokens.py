@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I32, I64, U8, helper, kernel, outlined_helper
-from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
+from jittok.kernels.jit.primitives import copy, trailing_zeros
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.models.trie import Trie, longest_match
 from jittok.kernels.normalizers.rewriting import Target, note_origin
 from jittok.kernels.status import DONE, FULL

@@ -6,7 +6,7 @@ from jittok.kernels.id_lists import set_items
 from jittok.kernels.jit import I64, U32, Step, gil_kernel, helper, kernel
 from jittok.kernels.jit.cpython import Objects, PyList_New, PyLong_FromLongLong, new_reference
 from jittok.kernels.jit.frames import Argument
-from jittok.kernels.jit.primitives import copy, run
+from jittok.kernels.jit.primitives import claim, copy, release, run
 from jittok.kernels.status import DONE, NOT_UTF8, OUTPUT_FULL, RAISED
 from jittok.kernels.text.block import Text, Tokens
 from jittok.kernels.text.parts import FIRST, LAST, NEXT_PART, PART, PART_WORDS, locate, put_part
@@ -86,21 +86,20 @@ def encode_short(
 ) -> int:
     """A list of a text's ids, or their number, or None for anything that needs the general path.
 
-    The GIL guards the buffers. `busy` covers the moments at which Python code can run all the same: a
-    pattern that goes through `regex`, or a garbage collection set off by the new list.
+    All threads share the buffers, and `busy` says whose they are. Even with a GIL another can come in
+    between: through a pattern that goes to `regex`, or a garbage collection set off by the new list.
     """
     address, length, form = locate(item, objects)
-    if address == 0 or length > SHORT_UNITS or busy[0]:
+    if address == 0 or length > SHORT_UNITS or not claim(busy):
         return new_reference(objects.none)
     pipeline.text.size[0] = size = put_part(pipeline.text.data, 0, address, length, form | FIRST)
-    busy[0] = 1
     status = run(step) if size > 0 else NOT_UTF8
     if status == DONE:
         count = len(pipeline.prefix) + pipeline.tokens.row_ends[0] + len(pipeline.suffix)
         result = PyLong_FromLongLong(count) if counts else _new_list(pipeline, count, integers)
     else:
         result = 0 if status == RAISED else new_reference(objects.none)
-    busy[0] = 0
+    release(busy)
     return result
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from jittok.kernels.jit import I64, U32, gil_kernel, helper
-from jittok.kernels.jit.cpython import PyList_SetItem, PyLong_FromLongLong, new_reference
+from jittok.kernels.jit.cpython import FREE_THREADED, PyList_SetItem, PyLong_FromLongLong, new_reference
 from jittok.kernels.jit.primitives import rarely
 
-INTEGERS = np.zeros(1 << 18, np.int64)
-"""For each id that has been in a list, the address of its `int`, which is kept for good: 10 MB at most."""
+INTEGERS = np.zeros(0 if FREE_THREADED else 1 << 18, np.int64)
+"""For each id that has been in a list, the address of its `int`, which is kept for good: 10 MB at most.
+With no GIL, threads would race to fill it and then contend for each count of references."""
 
 
 def as_list(ids: U32) -> list[int]:

@@ -10,7 +10,8 @@ from tests.support.processes import run_python
 
 KERNEL = """
 from jittok.kernels.jit import U8, kernel
-from jittok.kernels.jit.primitives import bytes_between, copy, load_word, store_word
+from jittok.kernels.jit.primitives import copy, load_word, store_word
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.tiny_middle import answer
 
 @kernel
@@ -81,17 +82,18 @@ def test_cached_code_is_used_until_a_source_or_the_bounds_setting_changes(folder
 
 def test_a_damaged_kernel_is_compiled_again_and_replaced(folder):
     run(folder)
-    (path,) = (folder / "cache").rglob("*.o")
+    (path,) = (folder / "cache").rglob("access*.o")
     code = path.read_bytes()
     program = f"""
 from pathlib import Path
 from jittok.kernels.jit import machine_code
+from jittok.kernels.jit.processors import own_target
 
 path = Path({str(path)!r})
 code = path.read_bytes()
 for damaged in (b"", code[: len(code) // 2], code[:100] + bytes([code[100] ^ 1]) + code[101:]):
     path.write_bytes(damaged)
-    machine_code._object_code(access.function, "jittok.kernels.tiny.access")
+    machine_code.object_code(access.function, own_target())
     print(path.read_bytes() != damaged)
 print(access(data, 0, 0))
 """
@@ -106,7 +108,9 @@ def test_with_no_writable_cache_a_kernel_compiles_in_memory(folder):
 
 def test_kernels_import_only_in_the_form_that_the_cache_key_follows():
     """A constant from anywhere else would be compiled in, and stay there after it changed."""
-    for path in Path(jittok.kernels.__file__).parent.glob("*.py"):
+    for path in Path(jittok.kernels.__file__).parent.rglob("*.py"):
+        if path.parent.name == "jit" or path.name == "public.py":  # Neither has code that is cached.
+            continue
         tree = ast.parse(path.read_text(encoding="utf-8"))
         for node in tree.body:
             if isinstance(node, ast.Import):

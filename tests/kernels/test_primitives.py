@@ -7,26 +7,28 @@ import pytest
 
 from jittok.kernels.jit import I64, U8, U32, kernel
 from jittok.kernels.jit.primitives import (
-    KEY_FACTORS,
-    allowed_pairs,
-    bytes_between,
     choose,
     copy,
-    differing_bytes,
-    hash_four,
     high_product,
     leading_zeros,
     load_word,
-    minimum_of_64,
-    narrow_32,
-    pack_positions,
-    pack_utf8,
     population,
-    probe_four,
     shift_right,
     store_word,
     trailing_zeros,
     without_lowest,
+)
+from jittok.kernels.jit.vectors import (
+    KEY_FACTORS,
+    allowed_pairs,
+    bytes_between,
+    differing_bytes,
+    hash_four,
+    minimum_of_64,
+    narrow_32,
+    pack_positions,
+    pack_utf8,
+    probe_four,
 )
 
 pytestmark = pytest.mark.kernels

@@ -14,11 +14,9 @@ from typing import NamedTuple
 
 from jittok.kernels.jit import I64, U8, U32, helper
 from jittok.kernels.jit.primitives import (
-    KEY_FACTORS,
     address_of,
     choose,
     copy,
-    differing_bytes,
     leading_zeros,
     load_word,
     prefetch,
@@ -27,6 +25,7 @@ from jittok.kernels.jit.primitives import (
     trailing_zeros,
     u8_at,
 )
+from jittok.kernels.jit.vectors import KEY_FACTORS, differing_bytes
 from jittok.kernels.text.hashing import ODD_1, ODD_2, mix, same_bytes
 
 ENTRY_LANES = 8

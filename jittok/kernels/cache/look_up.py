@@ -33,16 +33,8 @@ from jittok.kernels.cache.entries import (
     take_entry,
 )
 from jittok.kernels.jit import I32, I64, U32, helper, kernel
-from jittok.kernels.jit.primitives import (
-    copy,
-    hash_four,
-    population,
-    prefetch,
-    probe_four,
-    rarely,
-    trailing_zeros,
-    without_lowest,
-)
+from jittok.kernels.jit.primitives import copy, population, prefetch, rarely, trailing_zeros, without_lowest
+from jittok.kernels.jit.vectors import hash_four, probe_four
 from jittok.kernels.status import DONE, FULL
 from jittok.kernels.text.block import PADDING, ROW_END, Pieces, Text, Tokens
 from jittok.kernels.text.hashing import same_bytes

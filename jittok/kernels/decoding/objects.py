@@ -16,7 +16,7 @@ from jittok.kernels.jit.cpython import (
     type_of,
 )
 from jittok.kernels.jit.frames import Argument
-from jittok.kernels.jit.primitives import address_of, rarely, run
+from jittok.kernels.jit.primitives import address_of, claim, rarely, release, run
 from jittok.kernels.status import DONE
 
 
@@ -36,15 +36,15 @@ def ids_from_list(items: int, start: int, objects: Objects, ids: U32) -> int:
 
 
 @gil_kernel
-def decode_short(writer: Writer, ids: U32, objects: Objects, items: Argument) -> int:
+def decode_short(writer: Writer, ids: U32, busy: I64, objects: Objects, items: Argument) -> int:
     """The text of a short list of ids, or None for anything that needs the general path."""
-    if type_of(items) == objects.list_type:
+    text = 0
+    if type_of(items) == objects.list_type and claim(busy):
         count = PyList_Size(items)
         if count <= len(ids) and _copy_ids(items, 0, count, objects, ids):
             text = _text(writer, 0, count)
-            if text:
-                return text
-    return new_reference(objects.none)
+        release(busy)
+    return text or new_reference(objects.none)
 
 
 @gil_kernel

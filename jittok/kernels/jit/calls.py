@@ -1,9 +1,10 @@
 """The decorators that mark compiled code, and a kernel bound to its arguments."""
 
 import ctypes
+import os
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, cast
 
 import numpy as np
 
@@ -11,12 +12,37 @@ from jittok.kernels.jit import frames, machine_code
 
 Parameters = ParamSpec("Parameters")
 Function = TypeVar("Function", bound=Callable[..., Any])
+Record = TypeVar("Record")
+Style = Literal["kernel", "inlined", "outlined", "primitive", "vector", "external", "unpacker"]
 
+JIT_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
 OUT_OF_BOUNDS = -(1 << 63)
 """What a kernel returns when a bounds check fails."""
 
-_WITHOUT_GIL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+WITHOUT_GIL = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _WITH_GIL = ctypes.PYFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+
+if JIT_DISABLED:
+    from jittok.kernels.jit import plain_python
+
+
+class Compiled:
+    """A function that kernels call. Numba asks for its type when it meets it in one."""
+
+    def __init__(self, function: Callable[..., Any], style: Style) -> None:
+        update_wrapper(self, function)
+        self.function = function
+        self.style = style
+
+    @property
+    def _numba_type_(self) -> object:
+        from jittok.kernels.jit import compiler
+
+        return compiler.function_type(self)
+
+    def __call__(self, *arguments: Any) -> Any:
+        """As Python, whose integers do not wrap. That suits sums of sizes, and the twins of primitives."""
+        return self.function(*arguments)
 
 
 class Step:
@@ -31,10 +57,12 @@ class Step:
         self.holds_gil: bool = bound.holds_gil or any(
             isinstance(argument, Step) and argument.holds_gil for argument in arguments
         )
-        self._run = (_WITH_GIL if self.holds_gil else _WITHOUT_GIL)(entry)
+        self._run: Callable[[int], int] = (
+            plain_python.run_step if JIT_DISABLED else (_WITH_GIL if self.holds_gil else WITHOUT_GIL)(entry)
+        )
 
     def __call__(self) -> int:
-        result: int = self._run(self._address)
+        result = self._run(self._address)
         if result == OUT_OF_BOUNDS:
             raise IndexError(f"the kernel {self._name} went out of bounds")
         return result
@@ -44,17 +72,16 @@ class Step:
         return self._address
 
 
-class Kernel(Generic[Parameters]):
+class Kernel(Compiled, Generic[Parameters]):
     """A compiled function that Python can call. It is compiled, or read from the cache, on first use."""
 
     def __init__(self, function: Callable[Parameters, int], *, holds_gil: bool = False) -> None:
-        update_wrapper(self, function)
-        self.function = function
+        super().__init__(function, "kernel")
         self.holds_gil = holds_gil
         machine_code.source_digest(function.__module__)  # Now, while the files are those just imported.
 
     def entry(self) -> int:
-        return machine_code.entry_address(self.function)
+        return (plain_python if JIT_DISABLED else machine_code).entry_address(self.function)
 
     def bind(self, *arguments: Parameters.args, **_: Parameters.kwargs) -> Step:
         return Step(self, arguments)
@@ -72,40 +99,41 @@ def gil_kernel(function: Callable[Parameters, int]) -> Kernel[Parameters]:
     return Kernel(function, holds_gil=True)
 
 
-class Compiled:
-    """A function that exists only inside kernels. Numba asks for its type when it meets it in one."""
-
-    def __init__(self, function: Callable[..., Any], style: str) -> None:
-        update_wrapper(self, function)
-        self.function = function
-        self.style = style
-
-    @property
-    def _numba_type_(self) -> object:
-        from jittok.kernels.jit import compiler
-
-        return compiler.function_type(self)
-
-    def __call__(self, *_: object) -> None:
-        raise TypeError(f"{self.function.__name__} can be called only from a kernel")
-
-
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. It is inlined into them."""
-    return cast(Function, Compiled(function, "inlined"))
+    return _marked(function, "inlined")
 
 
 def outlined_helper(function: Function) -> Function:
     """Mark a helper that is large and is called rarely, or from several places."""
-    return cast(Function, Compiled(function, "outlined"))
+    return _marked(function, "outlined")
+
+
+def vector(function: Function) -> Function:
+    """Mark a helper that is the plain twin of its namesake in `vector_lowering`."""
+    return _marked(function, "vector")
 
 
 def primitive(function: Function) -> Function:
-    """Declare a function whose LLVM instructions come from its namesake in `lowering`."""
-    return cast(Function, Compiled(function, "primitive"))
+    """Mark a function that is compiled from its namesake in `lowering`. Its body is for Python alone."""
+    return function if JIT_DISABLED else cast(Function, Compiled(function, "primitive"))
 
 
 def external(function: Function) -> Function:
     """Declare a function of CPython's C API whose arguments are all pointers or 64-bit integers."""
     machine_code.EXTERNAL_NAMES.append(function.__name__)
-    return cast(Function, Compiled(function, "external"))
+    return cast(Function, plain_python.external(function) if JIT_DISABLED else Compiled(function, "external"))
+
+
+def unpacker(kind: type[Record]) -> Callable[[frames.I64], Record]:
+    """A helper that takes what `frames.packed` made of a NamedTuple, and gives that back."""
+
+    def unpack(packed: frames.I64) -> Any:
+        return plain_python.unpacked(kind, packed)
+
+    unpack.__annotations__["return"] = kind
+    return unpack if JIT_DISABLED else Compiled(unpack, "unpacker")
+
+
+def _marked(function: Function, style: Style) -> Function:
+    return cast(Function, plain_python.wrapping(function) if JIT_DISABLED else Compiled(function, style))

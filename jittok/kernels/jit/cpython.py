@@ -1,6 +1,6 @@
 """Python objects inside kernels: the C API, the layout of `str`, and kernels as built-in functions.
 
-An object is its address. Everything here needs the GIL.
+An object is its address. Everything here needs the GIL or, in a build that has none, an attached thread.
 """
 
 import ctypes
@@ -9,12 +9,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, cast
 
-from jittok.kernels.jit.calls import Step, external, helper
+from jittok.kernels.jit.calls import JIT_DISABLED, Step, external, helper
 from jittok.kernels.jit.frames import Argument
-from jittok.kernels.jit.primitives import i64_at, u8_at
+from jittok.kernels.jit.primitives import i64_at, u16_at
 
 NO_ARGUMENT = Argument(0)
 """What to bind in the place of a built-in's argument."""
+
+FREE_THREADED = "free-threading" in sys.version
 
 _METH_O = 0x0008
 _TYPE_OFFSET = object.__basicsize__ - 8
@@ -22,7 +24,9 @@ _LENGTH_OFFSET = object.__basicsize__
 _STATE_OFFSET = object.__basicsize__ + 16
 _ASCII_HEADER = sys.getsizeof("") - 1
 _COMPACT_HEADER = str.__basicsize__ - 8
-_COMPACT, _ASCII = 0x20, 0x40
+_STATE_SHIFT = 8 if FREE_THREADED else 2
+"""Where the bits for the width, `_COMPACT` and `_ASCII` start. Before them are those for interning."""
+_COMPACT, _ASCII = 8, 16
 
 
 class Objects(NamedTuple):
@@ -46,12 +50,23 @@ def builtin(step: Step) -> Callable[[Any], Any]:
 
     The kernel returns a new reference, or 0 with an exception set. A call costs about 20 ns.
     """
+    if JIT_DISABLED:
+        from jittok.kernels.jit import plain_python
+
+        return plain_python.builtin(step)
     frame = _FrameAddress(step.__index__())
     method = _MethodDefinition(b"kernel", ctypes.c_int64.from_address(frame).value, _METH_O, None)
     frame.owners = step, method
     create = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p)
     function = create(("PyCFunction_NewEx", ctypes.pythonapi))(ctypes.addressof(method), frame, None)
     return cast(Callable[[Any], Any], function)
+
+
+def on_own_list(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """With no GIL another thread could shorten a list while a kernel reads it, so the kernel gets a copy."""
+    if not FREE_THREADED:
+        return function
+    return lambda items: function(items.copy() if type(items) is list else items)
 
 
 class _FrameAddress(int):
@@ -78,11 +93,11 @@ def str_units(text: int) -> tuple[int, int, int]:
 
     The address is 0 for a `str` that keeps its units elsewhere.
     """
-    state = u8_at(text + _STATE_OFFSET, 1)[0]
+    state = u16_at(text + _STATE_OFFSET, 1)[0] >> _STATE_SHIFT
     length = i64_at(text + _LENGTH_OFFSET, 1)[0]
     if state & _ASCII and state & _COMPACT:
         return text + _ASCII_HEADER, length, 0
-    return text + _COMPACT_HEADER if state & _COMPACT else 0, length, state >> 2 & 7
+    return text + _COMPACT_HEADER if state & _COMPACT else 0, length, state & 7
 
 
 def _str_layout_holds() -> bool:
@@ -97,7 +112,8 @@ def _str_layout_holds() -> bool:
         raw = ctypes.string_at(id(text), sys.getsizeof(text))
         start = _ASCII_HEADER if text.isascii() else _COMPACT_HEADER
         if (
-            raw[_STATE_OFFSET] & 0x7C != width << 2 | _COMPACT | _ASCII * text.isascii()
+            int.from_bytes(raw[_STATE_OFFSET : _STATE_OFFSET + 2], "little") >> _STATE_SHIFT & 31
+            != width | _COMPACT | _ASCII * text.isascii()
             or int.from_bytes(raw[_LENGTH_OFFSET : _LENGTH_OFFSET + 8], "little") != len(text)
             or raw[start : start + width * len(text)] != text.encode(codec)
         ):

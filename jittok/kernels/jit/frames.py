@@ -3,8 +3,10 @@
 An integer is one word, and an array is two: its address and its length. A NamedTuple is its fields in turn.
 """
 
+import ctypes
 from collections.abc import Iterator
 from functools import cache
+from itertools import count
 from typing import Any, NewType, get_type_hints
 
 import numpy as np
@@ -33,6 +35,42 @@ DTYPES: dict[object, np.dtype[Any]] = {
 }
 
 
+class View:
+    """An array as a kernel sees it when it runs as Python: a load widens, and a store truncates."""
+
+    __slots__ = ("_mask", "_sign", "address", "cells")
+
+    def __init__(self, dtype: np.dtype[Any], address: int, length: int) -> None:
+        memory = (ctypes.c_char * (dtype.itemsize * length)).from_address(address)
+        octets: Any = memoryview(memory).cast("B")
+        self.address, self.cells = address, octets.cast(dtype.char)
+        self._mask = 0 if dtype.kind == "f" else (1 << 8 * dtype.itemsize) - 1
+        self._sign = (self._mask + 1) // 2 * (dtype.kind == "i")
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.cells[index if index >= 0 else len(self.cells)]
+
+    def __setitem__(self, index: int, value: Any) -> None:
+        fitted = (value + self._sign & self._mask) - self._sign if self._mask else value
+        self.cells[index if index >= 0 else len(self.cells)] = fitted
+
+    def raw(self, index: int, count: int) -> memoryview:
+        """The bytes of `count` elements."""
+        if not 0 <= index <= index + count <= len(self.cells):
+            raise IndexError(f"{count} elements from {index} on are not within {len(self.cells)}")
+        return self.cells[index : index + count].cast("B")
+
+    def __repr__(self) -> str:
+        return f"<View of {np.asarray(self.cells)!r}>"
+
+
+def view_of(array: AnyArray) -> Any:
+    return View(array.dtype, array.ctypes.data, len(array))
+
+
 @cache
 def fields(function_or_record: Any) -> dict[str, Any]:
     """The annotation of each parameter of a function, or of each field of a NamedTuple."""
@@ -50,12 +88,35 @@ def is_record(kind: object) -> bool:
 def words(function_or_record: Any, values: tuple[Any, ...]) -> Iterator[int]:
     for (name, kind), value in zip(fields(function_or_record).items(), values, strict=True):
         if kind in DTYPES:
-            if not (value.dtype == DTYPES[kind] and value.ndim == 1 and value.flags.c_contiguous):
-                found = f"{value.dtype} of shape {value.shape} and strides {value.strides}"
+            array = np.asarray(value.cells) if type(value) is View else value
+            if not (array.dtype == DTYPES[kind] and array.ndim == 1 and array.flags.c_contiguous):
+                found = f"{array.dtype} of shape {array.shape} and strides {array.strides}"
                 raise TypeError(f"{name} must be a flat, contiguous array of {DTYPES[kind]}, not {found}")
-            yield value.ctypes.data
-            yield len(value)
+            yield array.ctypes.data
+            yield len(array)
         elif is_record(kind):
             yield from words(kind, value)
         else:
             yield bool(value) if kind is bool else value.__index__()
+
+
+def packed(record: tuple[Any, ...]) -> I64:
+    """A NamedTuple as one array: its words, with addresses counted from the start, then its data."""
+    header = list(words(type(record), record))
+    contents, start = [], 8 * len(header)
+    for index, array in _arrays_by_word(record, count()):
+        header[index] = start
+        contents.append(array.tobytes().ljust(-(-array.nbytes // 8) * 8, b"\0"))
+        start += len(contents[-1])
+    return np.frombuffer(b"".join([np.array(header, np.int64).tobytes(), *contents]), np.int64)
+
+
+def _arrays_by_word(record: tuple[Any, ...], indices: Iterator[int]) -> Iterator[tuple[int, AnyArray]]:
+    for value in record:
+        if isinstance(value, tuple):
+            yield from _arrays_by_word(value, indices)
+            continue
+        index = next(indices)
+        if isinstance(value, np.ndarray):
+            next(indices)  # Its length.
+            yield index, value

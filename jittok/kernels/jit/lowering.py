@@ -6,6 +6,7 @@ Each takes the builder and then the call's arguments: an `Access` for an array, 
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.binding import llvm_version_info
 from numba.core import cgutils
 
 from jittok.kernels.jit.arrays import WORD, Access
@@ -36,7 +37,8 @@ def copy(builder: Any, target: Access, at: Any, source: Access, start: Any, coun
 
 def prefetch(builder: Any, array: Access, index: Any) -> None:
     to_read, to_keep, as_data = INT(0), INT(3), INT(1)
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), array.pointer(index, 0, BYTE), to_read, to_keep, as_data)
+    name = "llvm.prefetch.p0i8" if llvm_version_info[0] < 16 else "llvm.prefetch.p0"
+    call(builder, name, ir.VoidType(), array.pointer(index, 0, BYTE), to_read, to_keep, as_data)
 
 
 def trailing_zeros(builder: Any, mask: Any) -> Any:
@@ -72,6 +74,15 @@ def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 def rarely(builder: Any, condition: Any) -> Any:
     return call(builder, "llvm.expect.i1", BIT, condition, BIT(0))
+
+
+def claim(builder: Any, flag: Access) -> Any:
+    before = builder.atomic_rmw("xchg", flag.pointer(WORD(0), 1), WORD(1), "acquire")
+    return builder.icmp_unsigned("==", before, WORD(0))
+
+
+def release(builder: Any, flag: Access) -> None:
+    builder.store_atomic(WORD(0), flag.pointer(WORD(0), 1), "release", 8)
 
 
 def address_of(builder: Any, array: Access) -> Any:

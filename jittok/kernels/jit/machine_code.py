@@ -5,36 +5,82 @@ imported to load anything.
 """
 
 import ctypes
-import hashlib
 import os
 import re
 import sys
 import threading
 from collections.abc import Callable
 from functools import cache
+from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jittok.storage import DiskCache, package_digest
+from jittok.kernels.jit.processors import Target, own_target, usable_targets
+from jittok.storage import DiskCache, digest, package_digest
 
 EXTERNAL_NAMES = ["PyLong_AsVoidPtr"]
 BOUNDS_CHECKED = os.environ.get("NUMBA_BOUNDSCHECK", "0") not in ("", "0")
 
 _KERNEL_IMPORT = re.compile(rb"^from jittok\.kernels\.(?!jit\b)([\w.]+) import", re.MULTILINE)
-_CACHE = DiskCache("kernels", most_entries=4096)
+_CACHE = DiskCache("kernels", most_entries=4096, is_private=False)
 
 _addresses: dict[Callable[..., int], int] = {}
 _lock = threading.RLock()
+"""A thread may hold Numba's lock when it asks for this one, so nothing is compiled under it."""
 
 
 def entry_address(function: Callable[..., int]) -> int:
     """The address of `int64 entry(int64 *frame)` for a kernel."""
     if function not in _addresses:
+        code = next(filter(None, (_stored(function, target) for target in usable_targets())), None)
+        if code is None:
+            _announce_compilation()
+            code = object_code(function, own_target())
         with _lock:
             if function not in _addresses:
-                _addresses[function] = _load(function)
+                _addresses[function] = load(code, symbol_of(function), _engine())
     return _addresses[function]
+
+
+def object_code(function: Callable[..., int], target: Target) -> bytes:
+    """The cached code, or else new code, whose vector instructions have been checked, and which is cached."""
+    with _lock:
+        from jittok.kernels.jit import vector_check
+
+    return _stored(function, target) or built(function, target, vector_check.miscompiled(target))
+
+
+def built(function: Callable[..., int], target: Target, portable: frozenset[str], tag: str = "") -> bytes:
+    """`portable` names the vector functions to compile from their plain twins."""
+    from jittok.kernels.jit import compiler
+
+    code = _stored(function, target, tag)
+    if code is None:
+        code = compiler.object_code(function, symbol_of(function), compiler.Build(target, portable))
+        _CACHE.write(_file_name(function, target, tag), code)
+    return code
+
+
+def load(code: bytes, symbol: str, engine: Any) -> int:
+    import llvmlite.binding as llvm
+
+    for name in EXTERNAL_NAMES:
+        llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine.get_function_address(symbol)
+
+
+def new_engine() -> Any:
+    """What holds loaded code, for as long as it lives."""
+    import llvmlite.binding as llvm
+
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), own_target().machine())
+
+
+def is_stored(function: Callable[..., int], target: Target) -> bool:
+    return _stored(function, target) is not None
 
 
 @cache
@@ -42,44 +88,21 @@ def source_digest(module_name: str) -> bytes:
     """A digest of a module's source, and of the kernel modules that it imports."""
     source = Path(str(sys.modules[module_name].__file__)).read_bytes()
     imported = (source_digest(f"jittok.kernels.{name.decode()}") for name in _KERNEL_IMPORT.findall(source))
-    return hashlib.sha256(b"".join([source, *imported, package_digest("kernels/jit")])).digest()
+    return digest([source, *imported, package_digest("kernels/jit")])
 
 
-def target_machine() -> Any:
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    name, features = processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=2, codemodel="jitdefault", jit=True)
+def symbol_of(function: Callable[..., int]) -> str:
+    return f"{function.__module__}.{function.__name__}"
 
 
-def _load(function: Callable[..., int]) -> int:
-    import llvmlite.binding as llvm
-
-    symbol = f"{function.__module__}.{function.__name__}"
-    code = _object_code(function, symbol)
-    for name in EXTERNAL_NAMES:
-        llvm.add_symbol(name, ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value)
-    engine = _engine()
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return engine.get_function_address(symbol)
+def _stored(function: Callable[..., int], target: Target, tag: str = "") -> bytes | None:
+    stored = _CACHE.read(_file_name(function, target, tag))
+    return bytes(stored) if stored else None
 
 
-def _object_code(function: Callable[..., int], symbol: str) -> bytes:
-    key = hashlib.sha256(source_digest(function.__module__) + _environment()).digest()
-    name = f"{function.__name__}-{key.hex()[:24]}.o"
-    if stored := _CACHE.read(name):
-        return bytes(stored)
-
-    _announce_compilation()
-    from jittok.kernels.jit import compiler
-
-    code = compiler.object_code(function, symbol)
-    _CACHE.write(name, code)
-    return code
+def _file_name(function: Callable[..., int], target: Target, tag: str) -> str:
+    key = digest([source_digest(function.__module__), _environment(), repr((target, tag)).encode()])
+    return f"{function.__name__}-{key.hex()[:24]}.o"
 
 
 @cache
@@ -89,31 +112,16 @@ def _announce_compilation() -> None:
 
 @cache
 def _environment() -> bytes:
-    """Everything but our own source that decides what code a kernel compiles to."""
+    """What else decides the code. An extension's suffix tells a free-threaded build from the usual one."""
     import llvmlite
 
     numba = find_spec("numba")  # Its version is read as a file, since importing it takes 0.2 s.
     numba_version = Path(str(numba and numba.origin)).with_name("_version.py").read_bytes()
-    facts = (llvmlite.__version__, sys.implementation.cache_tag, sys.platform, processor(), BOUNDS_CHECKED)
-    return numba_version + repr(facts).encode()
+    python = sys.implementation.cache_tag, sys.platform, EXTENSION_SUFFIXES
+    return numba_version + repr((llvmlite.__version__, python, BOUNDS_CHECKED)).encode()
 
 
-@cache
-def processor() -> tuple[str, str]:
-    """The name and the features of the processor that kernels are compiled for."""
-    import llvmlite.binding as llvm
+_engine = cache(new_engine)
 
-    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    host_features = "" if name == "generic" else llvm.get_host_cpu_features().flatten()
-    return name, os.environ.get("NUMBA_CPU_FEATURES", host_features)
-
-
-@cache
-def _engine() -> Any:
-    import llvmlite.binding as llvm
-
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-
-
-if hasattr(os, "register_at_fork"):  # A child must not inherit half of a compilation.
+if hasattr(os, "register_at_fork"):  # A child must not inherit half of a load.
     os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)

@@ -1,17 +1,31 @@
-"""The LLVM instructions of the vector functions in `primitives`, in the manner of `lowering`.
+"""The LLVM instructions of the functions in `vectors`, in the manner of `lowering`.
 
 They use LLVM's own vector types, so they compile for any processor, whatever the width of its registers.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.binding import llvm_version_info
 
 from jittok.kernels.jit.arrays import WORD, Access
 from jittok.kernels.jit.lowering import BIT, BYTE, INT, SHORT, call
-from jittok.kernels.jit.machine_code import processor
-from jittok.kernels.jit.primitives import KEY_FACTORS
+from jittok.kernels.jit.processors import Target
+from jittok.kernels.jit.vectors import KEY_FACTORS
+
+
+def lowering_for(name: str, target: Target) -> Callable[..., Any] | None:
+    """None where the plain twin is the better code.
+
+    `vector.compress` is used only where it is one instruction. Elsewhere LLVM expands it lane by lane, and
+    for SVE it has done so wrongly.
+    """
+    packs = target.has("avx512vbmi2") and llvm_version_info[0] >= 19
+    if name in ("can_pack_bytes", "pack_positions", "pack_utf8") and not packs:
+        return None
+    return partial(probe_four, packs) if name == "probe_four" else globals()[name]
 
 
 def _load_vector(builder: Any, array: Access, index: Any, lanes: int) -> Any:
@@ -75,7 +89,7 @@ def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> An
 
 
 def can_pack_bytes(builder: Any) -> Any:
-    return BIT("+avx512vbmi2" in processor()[1].split(","))
+    return BIT(True)
 
 
 def pack_positions(builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:
@@ -130,7 +144,9 @@ def hash_four(
     builder.store(buckets, keys.pointer(builder.add(at, WORD(8)), 8, words), align=1)
 
 
-def probe_four(builder: Any, target: Access, at: Any, entries: Access, keys: Access, first: Any) -> Any:
+def probe_four(
+    packs: bool, builder: Any, target: Access, at: Any, entries: Access, keys: Access, first: Any
+) -> Any:
     words, lanes = ir.VectorType(WORD, 8), ir.VectorType(INT, 16)
     places = (builder.load(keys.pointer(builder.add(first, WORD(word)), 1)) for word in range(8, 16, 2))
     buckets = [builder.bitcast(_load_vector(builder, entries, place, 16), words) for place in places]
@@ -146,10 +162,15 @@ def probe_four(builder: Any, target: Access, at: Any, entries: Access, keys: Acc
 
     values = builder.bitcast(values, lanes)
     kept = builder.icmp_signed(">=", values, lanes(None))
-    packed = call(builder, "llvm.experimental.vector.compress.v16i32", lanes, values, kept, values)
-    builder.store(packed, target.pointer(at, 16, lanes), align=1)
+    if packs:
+        packed = call(builder, "llvm.experimental.vector.compress.v16i32", lanes, values, kept, values)
+        builder.store(packed, target.pointer(at, 16, lanes), align=1)
     absent = builder.icmp_signed("<", values, lanes([-1, *[-(1 << 31)] * 3] * 4))
     kept, absent = (builder.zext(builder.bitcast(mask, SHORT), WORD) for mask in (kept, absent))
+    for first_lane in () if packs else range(0, 16, 4):  # Each store overwrites the last one's unused lanes.
+        place = builder.add(at, builder.ctpop(builder.and_(kept, WORD((1 << first_lane) - 1))))
+        four = _shuffle(builder, values, values, range(first_lane, first_lane + 4))
+        builder.store(four, target.pointer(place, 4, four.type), align=1)
     return builder.or_(kept, builder.shl(absent, WORD(16)))
 
 

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I32, I64, U8, U32, helper, kernel
-from jittok.kernels.jit.primitives import bytes_between, prefetch, trailing_zeros, without_lowest
+from jittok.kernels.jit.primitives import prefetch, trailing_zeros, without_lowest
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.models.merge import Runs
 from jittok.kernels.models.token_table import (
     TokenTable,

@@ -11,13 +11,13 @@ from typing import NamedTuple
 from jittok.kernels.jit import I64, U32, helper, kernel
 from jittok.kernels.jit.primitives import (
     leading_zeros,
-    minimum_of_64,
     prefetch,
     shift_right,
     store_word,
     trailing_zeros,
     without_lowest,
 )
+from jittok.kernels.jit.vectors import minimum_of_64
 from jittok.kernels.models.merge_tree import Tree, merge_long
 from jittok.kernels.models.pair_table import (
     GONE,

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I64, U32, helper, outlined_helper
-from jittok.kernels.jit.primitives import copy, minimum_of_64
+from jittok.kernels.jit.primitives import copy
+from jittok.kernels.jit.vectors import minimum_of_64
 from jittok.kernels.models.pair_table import (
     GONE,
     NO_MERGE,

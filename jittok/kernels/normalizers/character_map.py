@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I32, U16, helper, kernel
-from jittok.kernels.jit.primitives import bytes_between, trailing_zeros, without_lowest
+from jittok.kernels.jit.primitives import trailing_zeros, without_lowest
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.normalizers.rewriting import (
     Target,
     finish,

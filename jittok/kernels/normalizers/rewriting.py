@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I64, U8, U32, helper, outlined_helper
-from jittok.kernels.jit.primitives import bytes_between, copy, rarely, trailing_zeros
+from jittok.kernels.jit.primitives import copy, rarely, trailing_zeros
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.status import DONE, FULL
 from jittok.kernels.text.block import BREAK, FIRST_MARKER, TEXT_START, Text, put_code_point
 

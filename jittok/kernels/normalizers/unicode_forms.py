@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I32, I64, U8, helper, kernel
-from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
+from jittok.kernels.jit.primitives import copy, trailing_zeros
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.normalizers.character_map import LENGTH_BITS, LENGTH_MASK, CharacterTable, entry_of
 from jittok.kernels.normalizers.rewriting import Target, finish, insert_character, keep, note_origin
 from jittok.kernels.status import FULL

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from jittok.kernels.encode import ID_COUNT, ROW_COUNT, Pipeline, most_ids
 from jittok.kernels.jit import I32, I64, U8, U32, helper, kernel
-from jittok.kernels.jit.primitives import bytes_between, copy, trailing_zeros
+from jittok.kernels.jit.primitives import copy, trailing_zeros
+from jittok.kernels.jit.vectors import bytes_between
 from jittok.kernels.spans.token_ranges import Ranges
 from jittok.kernels.spans.trimming import Trimming, trim_token
 from jittok.kernels.status import DONE, OUTPUT_FULL

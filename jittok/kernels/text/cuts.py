@@ -5,16 +5,13 @@ from typing import NamedTuple
 from jittok.kernels.jit import I64, U8, U32, helper, kernel
 from jittok.kernels.jit.primitives import (
     address_of,
-    allowed_pairs,
-    bytes_between,
-    can_pack_bytes,
-    pack_positions,
     population,
     shift_right,
     trailing_zeros,
     u8_at,
     without_lowest,
 )
+from jittok.kernels.jit.vectors import allowed_pairs, bytes_between, can_pack_bytes, pack_positions
 from jittok.kernels.status import DONE
 from jittok.kernels.text.block import FIRST_MARKER, ROW_END, Pieces, Text, code_point_at, start_before
 from jittok.kernels.text.parts import FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at

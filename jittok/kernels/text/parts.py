@@ -14,19 +14,8 @@ from jittok.kernels.jit.cpython import (
     str_units,
     type_of,
 )
-from jittok.kernels.jit.primitives import (
-    bytes_between,
-    can_pack_bytes,
-    copy,
-    narrow_32,
-    pack_utf8,
-    prefetch,
-    shift_right,
-    trailing_zeros,
-    u8_at,
-    u16_at,
-    u32_at,
-)
+from jittok.kernels.jit.primitives import copy, prefetch, shift_right, trailing_zeros, u8_at, u16_at, u32_at
+from jittok.kernels.jit.vectors import bytes_between, can_pack_bytes, narrow_32, pack_utf8
 from jittok.kernels.status import DONE, FULL, NOT_UTF8
 from jittok.kernels.text.block import ROW_END, TEXT_START, Text, put_code_point
 

@@ -1,7 +1,8 @@
 """Find the separators and count the lines in a buffer that has no padding."""
 
 from jittok.kernels.jit import I64, U8, helper, kernel
-from jittok.kernels.jit.primitives import bytes_between, population, trailing_zeros, without_lowest
+from jittok.kernels.jit.primitives import population, trailing_zeros, without_lowest
+from jittok.kernels.jit.vectors import bytes_between
 
 LF, CR = 10, 13
 

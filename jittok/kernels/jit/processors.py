@@ -1,0 +1,92 @@
+"""Which processor kernels are compiled for: this one, or a baseline that many others have too."""
+
+import os
+from functools import cache
+from typing import Any, NamedTuple
+
+from jittok.errors import InvalidValueError
+
+_V2 = "cx16 popcnt sahf sse3 sse4.1 sse4.2 ssse3"
+_V3 = f"{_V2} avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave"
+_V4 = f"{_V3} avx512bw avx512cd avx512dq avx512f avx512vl"
+_BASELINES = {
+    "x86_64": {"x86-64-v4": _V4, "x86-64-v3": _V3, "x86-64-v2": _V2, "x86-64": ""},
+    "aarch64": {"armv8-a": ""},
+}
+"""For each architecture, best first, the features that each baseline needs."""
+
+
+class Target(NamedTuple):
+    """In LLVM's terms."""
+
+    name: str
+    features: str
+
+    def has(self, feature: str) -> bool:
+        return f"+{feature}" in self.features.split(",")
+
+    def machine(self) -> Any:
+        import llvmlite.binding as llvm
+
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        features = self.features
+        if (
+            _architecture() == "aarch64"
+        ):  # Our vectors have fixed widths, and LLVM has miscompiled them for SVE.
+            features = ",".join(filter(None, [features, "-sve"]))
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        return target.create_target_machine(self.name, features, opt=2, codemodel="jitdefault", jit=True)
+
+
+@cache
+def own_target() -> Target:
+    """This processor, unless Numba's variables name another."""
+    import llvmlite.binding as llvm
+
+    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+    return Target(name, os.environ.get("NUMBA_CPU_FEATURES", "" if name == "generic" else _own_features()))
+
+
+@cache
+def usable_targets() -> list[Target]:
+    """Those whose cached code may be run here, best first."""
+    own = own_target()
+    baselines = _BASELINES.get(_architecture(), {})
+    fitting = [name for name, needed in baselines.items() if all(map(own.has, needed.split()))]
+    return [own] if "NUMBA_CPU_NAME" in os.environ else [own, *map(_baseline, fitting)]
+
+
+def baseline_target(name: str) -> Target:
+    baselines = _BASELINES.get(_architecture(), {})
+    if name not in baselines:
+        known = ", ".join(baselines) or "none"
+        raise InvalidValueError(f"{name!r} is not a baseline of this architecture, which has: {known}.")
+    if missing := [
+        needed for needed in baselines[name].split() if not Target("", _own_features()).has(needed)
+    ]:
+        raise InvalidValueError(
+            f"Code for {name} cannot be checked on this processor, which lacks {', '.join(missing)}. "
+            "Choose a lower baseline, or compile on another machine."
+        )
+    return _baseline(name)
+
+
+def _baseline(name: str) -> Target:
+    features = ",".join(f"+{feature}" for feature in _BASELINES[_architecture()][name].split())
+    return Target("generic" if name == "armv8-a" else name, features)
+
+
+def _own_features() -> str:
+    import llvmlite.binding as llvm
+
+    try:
+        return llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on every system. The processor's name then implies them.
+        return ""
+
+
+def _architecture() -> str:
+    import llvmlite.binding as llvm
+
+    return llvm.get_process_triple().split("-")[0].replace("arm64", "aarch64")
