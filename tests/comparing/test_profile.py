@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 import jittok
-from jittok.comparing.timing import TimedPass
+from jittok.comparing.timing import TimedJob
 from jittok.encoding.inputs import locate_batch
-from jittok.encoding.workspace import Workspace
 from tests.support.vocabularies import reference, tokenizer
 
 BERT = "google-bert/bert-base-uncased"
@@ -18,10 +17,7 @@ TEXTS = ["Hello wörld, it's 2026.\n" * 4000, "", "日本語のテキスト 😀
 
 
 def timed_ids(tok, texts):
-    plan = tok._encoder.plan
-    timed = TimedPass(plan, Workspace(plan))
-    timed.run(lambda: locate_batch(texts))
-    return timed.results.batch().tolist()
+    return TimedJob(tok._encoder).time(lambda: locate_batch(texts)).batch().tolist()
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -10,7 +10,7 @@ from jittok.encoding.inputs import locate_batch
 from jittok.kernels.jit import cpython
 from jittok.kernels.status import DONE, FULL, NOT_UTF8
 from jittok.kernels.text.block import ROW_END, TEXT_START
-from jittok.kernels.text.parts import write_block
+from jittok.kernels.text.parts import BAD_BYTE, NEXT_PART, write_block
 from jittok.stages import buffers
 from tests.support.texts import EVERY_ITEM, random_texts
 from tests.support.vocabularies import reference
@@ -29,11 +29,11 @@ BOUNDARY_BYTES = (
 
 
 def block_of(texts, capacity=1 << 16):
-    """The status, the cursor and the block."""
+    """The status, the next part with the bad byte, and the block."""
     (some,) = locate_batch(texts)
-    cursor, block = np.zeros(2, np.int64), buffers.new_text(capacity)
+    cursor, block = np.zeros(3, np.int64), buffers.new_text(capacity)
     status = write_block(some.parts.ravel(), cursor, block)
-    return status, cursor.tolist(), block.data[: block.size[0]].tobytes()
+    return status, cursor[[NEXT_PART, BAD_BYTE]].tolist(), block.data[: block.size[0]].tobytes()
 
 
 def row_of(text):

@@ -9,8 +9,8 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import decoders
 
 from jittok.errors import InvalidTypeError, InvalidValueError, UnknownIdError
+from tests.decoding import test_piece_decoder as piece_models
 from tests.decoding.test_decoders import LLAMA, WORDS, any_step, build, random_chain, random_rows
-from tests.exact import test_piece_decoder as piece_models
 from tests.streams.test_encoding import NAMES
 from tests.support.small import load_both
 from tests.support.texts import EVERY_ITEM, random_texts
