@@ -1,12 +1,13 @@
 """Results to stdout and notices to stderr, such that no text can give orders to a terminal."""
 
+import errno
 import json
 import os
 import re
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from jittok.errors import StorageError
 
@@ -30,8 +31,11 @@ def write(data: bytes) -> None:
     if sys.stdout is None:
         raise StorageError("Standard output is closed.")
     rest = memoryview(data)
-    while rest:  # Under PYTHONUNBUFFERED the stream is raw, and may take only a part.
-        rest = rest[sys.stdout.buffer.write(rest) :]
+    try:
+        while rest:  # Under PYTHONUNBUFFERED the stream is raw, and may take only a part.
+            rest = rest[sys.stdout.buffer.write(rest) :]
+    except OSError as error:
+        _raise_as_on_posix(error)
 
 
 def write_text(text: str) -> None:
@@ -72,9 +76,14 @@ def flush() -> None:
     try:
         if sys.stdout is not None:
             sys.stdout.flush()
-    except OSError:
+    except OSError as error:
         abandon_stdout()
-        raise
+        _raise_as_on_posix(error)
+
+
+def _raise_as_on_posix(error: OSError) -> NoReturn:
+    """Windows reports a pipe whose reader has gone as an invalid argument."""
+    raise BrokenPipeError if sys.platform == "win32" and error.errno == errno.EINVAL else error
 
 
 def abandon_stdout() -> None:

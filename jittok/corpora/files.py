@@ -54,14 +54,14 @@ def list_files(paths: Paths, exclude: Paths = ()) -> list[InputFile]:
             files.append(InputFile(STANDARD_INPUT, 0, ""))
             continue
         with naming_failures(name):
-            found = sorted((_remote if _URL.match(name) else _local)(name, left_out, hidden))
+            found = list((_remote if _URL.match(name) else _local)(name, left_out, hidden))
         if not found and left_out and _canonical(name).startswith(tuple(left_out)):
             raise InvalidValueError(
                 f"{name} lies in the output folder. Choose another folder for the output."
             )
         if not found:
             raise MissingFileError(f"No file was found at {name!r}. Give a file, a folder, a glob or a URL.")
-        files += found
+        files += sorted(found, key=lambda file: _order(file.url))
     if hidden:
         more = f" and {len(hidden) - 1:,} more" if len(hidden) > 1 else ""
         warnings.warn(f"Hidden, and so left out: {min(hidden)!r}{more}. Name one to read it.", stacklevel=2)
@@ -114,7 +114,12 @@ def _each(paths: Any) -> list[Any]:
     for path in listed:
         if not isinstance(path, str | os.PathLike):
             raise InvalidTypeError(f"Each path must be a str or a Path, not {type(path).__name__}.")
-    return sorted(listed, key=os.fsdecode) if isinstance(paths, Set) else listed
+    return sorted(listed, key=_order) if isinstance(paths, Set) else listed
+
+
+def _order(path: Path) -> str:
+    """The same on every system, though a slash sorts before the digits and a backslash after the capitals."""
+    return os.fsdecode(path).replace(os.sep, "/")
 
 
 def _canonical(folder: str) -> str:
@@ -157,7 +162,7 @@ def _walk(
         if _is_hidden(entry.name):
             hidden.append(entry.path)
             continue
-        status = entry.stat()
+        status = os.stat(entry.path)  # noqa: PTH116 (on Windows, `entry.stat` can be out of date)
         if stat.S_ISDIR(status.st_mode):
             yield from _walk(entry.path, left_out, hidden, (*ancestors, real))
         elif stat.S_ISREG(status.st_mode):

@@ -1,6 +1,7 @@
 """The options that say how files are read, and what a file's name says about it."""
 
 import codecs
+import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -87,4 +88,4 @@ def is_http(url: str) -> bool:
 @lru_cache(16)
 def _suffixes(url: str) -> list[str]:
     path = urlsplit(url).path if is_http(url) else url.partition("::")[0] if "://" in url else url
-    return path.rpartition("/")[2].lower().split(".")[1:][-2:]
+    return path.replace(os.sep, "/").rpartition("/")[2].lower().split(".")[1:][-2:]

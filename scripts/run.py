@@ -1,0 +1,69 @@
+"""Install jittok from this clone and run it, on any system: python scripts/run.py COMMAND [ARGUMENTS]
+
+    install [EXTRA,EXTRA]   make the virtual environment, install jittok in it, and print its path
+    demo [ARGUMENTS]        install, then run `jittok count`, by default on a sample corpus
+    test [ARGUMENTS]        install with the reference libraries, then run pytest
+
+The environment is .venv, or the folder that JITTOK_VENV names.
+"""
+
+from __future__ import annotations  # An old Python has to get as far as the message about its version.
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+CLONE = Path(__file__).resolve().parents[1]
+VENV = CLONE / (os.environ.get("JITTOK_VENV") or ".venv")
+PROGRAMS, SUFFIX = (VENV / "Scripts", ".exe") if os.name == "nt" else (VENV / "bin", "")
+PYTHON = PROGRAMS / f"python{SUFFIX}"
+
+
+def install(extras: str = "") -> None:
+    if not (PROGRAMS / f"pip{SUFFIX}").exists():
+        if sys.version_info < (3, 11):  # noqa: UP036
+            sys.exit("jittok needs Python 3.11 or later")
+        _prepare(sys.executable, "-m", "venv", VENV)
+    # A copy of pyproject.toml records what is installed, so that a second run needs no network.
+    wanted, installed = (CLONE / "pyproject.toml").read_bytes(), VENV / f"installed-{extras}.toml"
+    if not installed.exists() or installed.read_bytes() != wanted:
+        print(f"Installing jittok in {VENV}", file=sys.stderr)
+        project = f".[{extras}]" if extras else "."
+        _prepare(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", project)
+        installed.write_bytes(wanted)
+
+
+def demo(*arguments: str) -> None:
+    install()
+    if not arguments:
+        os.chdir(CLONE)
+        arguments = ("benches/sample/documents.txt", "--separator", "<|endoftext|>")
+        print('jittok count {} {} "{}"'.format(*arguments), file=sys.stderr)
+    _become(PROGRAMS / f"jittok{SUFFIX}", "count", *arguments)
+
+
+def test(*arguments: str) -> None:
+    install("test")
+    os.chdir(CLONE)
+    # A file stays on one worker, because its tests share costly fixtures.
+    _become(PYTHON, "-m", "pytest", "--numprocesses", "2", "--dist", "loadfile", *arguments)
+
+
+def _prepare(*command: str | Path) -> None:
+    if status := subprocess.call(command, cwd=CLONE, stdout=sys.stderr):
+        sys.exit(status)
+
+
+def _become(*command: str | Path) -> None:
+    if os.name == "nt":  # Its exec gives the prompt back while the program still runs.
+        sys.exit(subprocess.call(command))
+    os.execv(command[0], command)
+
+
+if __name__ == "__main__":
+    name, *rest = sys.argv[1:] or [""]
+    if name not in ("install", "demo", "test"):
+        sys.exit(__doc__)
+    {"install": install, "demo": demo, "test": test}[name](*rest)
+    print(VENV)
