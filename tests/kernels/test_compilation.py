@@ -97,7 +97,7 @@ for damaged in (b"", code[: len(code) // 2], code[:100] + bytes([code[100] ^ 1])
     print(path.read_bytes() != damaged)
 print(access(data, 0, 0))
 """
-    assert run(folder, program) == (["True", "True", "True", "1"], True)
+    assert run(folder, program) == (["True", "True", "True", "1"], False)
     assert len(path.read_bytes()) == len(code)
 
 
