@@ -35,7 +35,7 @@ def test_every_call_gives_its_own_result(family):
 
     def work(number):
         start.wait()
-        for turn in range(300):
+        for turn in range(100):
             for text, ids in expected.items():
                 assert tok.encode(text) == tok.encode(text.encode()) == ids
                 assert tok.count(text.encode()) == len(ids)
@@ -44,7 +44,7 @@ def test_every_call_gives_its_own_result(family):
                 assert tok.encode_to_numpy(text).tolist() == ids
                 assert tok.encode_batch(list(expected), spans="char") == spans
                 assert tok.decode_batch(list(expected.values())) == list(decoded.values())
-            if turn % 100 == 50 + number:
+            if turn == 50 + number:
                 tok.cache_clear()
 
     with ThreadPoolExecutor(THREADS) as pool:

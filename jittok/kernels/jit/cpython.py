@@ -9,8 +9,10 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple, cast
 
-from jittok.kernels.jit.calls import JIT_DISABLED, Step, external, helper
-from jittok.kernels.jit.frames import Argument
+import numpy as np
+
+from jittok.kernels.jit.calls import JIT_DISABLED, Step, external, helper, outlined_helper
+from jittok.kernels.jit.frames import DTYPES, I32, I64, U32, Argument
 from jittok.kernels.jit.primitives import i64_at, u16_at
 
 NO_ARGUMENT = Argument(0)
@@ -38,11 +40,20 @@ class Objects(NamedTuple):
     bytes_type: int
     int_type: int
     list_type: int
+    tuple_type: int
+    new_array: int
+    """`numpy.empty`."""
+    uint32: int
+    int32: int
+    int64: int
+    """Each is the dtype."""
 
 
 @cache
 def objects() -> Objects:
-    return Objects(id(None), id(str) if _str_layout_holds() else 0, id(bytes), id(int), id(list))
+    dtypes = DTYPES[U32], DTYPES[I32], DTYPES[I64]
+    others = map(id, (bytes, int, list, tuple, np.empty, *dtypes))
+    return Objects(id(None), id(str) if _str_layout_holds() else 0, *others)
 
 
 def builtin(step: Step) -> Callable[[Any], Any]:
@@ -127,6 +138,35 @@ def new_reference(item: int) -> int:
     return item
 
 
+@outlined_helper
+def new_array(objects: Objects, dtype: int, rows: int, columns: int) -> int:
+    """An empty NumPy array, which is flat if `columns` is -1, or 0 with an exception set."""
+    arguments = PyTuple_New(2)
+    shape = PyLong_FromLongLong(rows) if columns < 0 else PyTuple_New(2)
+    if arguments == 0 or shape == 0:
+        return 0
+    if columns >= 0:
+        PyTuple_SetItem(shape, 0, PyLong_FromLongLong(rows))
+        PyTuple_SetItem(shape, 1, PyLong_FromLongLong(columns))
+    PyTuple_SetItem(arguments, 0, shape)
+    PyTuple_SetItem(arguments, 1, new_reference(dtype))
+    array = PyObject_CallObject(objects.new_array, arguments)
+    Py_DecRef(arguments)
+    return array
+
+
+@helper
+def array_data(array: int) -> int:
+    """The address of a NumPy array's elements. Its fields are part of NumPy's stable interface."""
+    return i64_at(array + _LENGTH_OFFSET, 1)[0]
+
+
+@helper
+def array_length(array: int) -> int:
+    """The first dimension of a NumPy array that has one."""
+    return i64_at(i64_at(array + _LENGTH_OFFSET, 3)[2], 1)[0]
+
+
 @external
 def Py_IncRef(item: int) -> int: ...
 @external
@@ -153,3 +193,21 @@ def PyLong_AsLongLong(item: int) -> int: ...
 def PyErr_Clear() -> int: ...
 @external
 def PyUnicode_DecodeUTF8(address: int, size: int, errors: int) -> int: ...
+
+
+@external
+def PyTuple_New(size: int) -> int: ...
+@external
+def PyTuple_GetItem(items: int, index: int) -> int: ...
+@external
+def PyTuple_SetItem(items: int, index: int, item: int) -> int: ...
+@external
+def PyList_AsTuple(items: int) -> int: ...
+@external
+def PyTuple_Size(items: int) -> int: ...
+@external
+def PyObject_CallObject(function: int, arguments: int) -> int: ...
+@external
+def PyEval_SaveThread() -> int: ...
+@external
+def PyEval_RestoreThread(state: int) -> int: ...

@@ -60,6 +60,8 @@ def external(function: Callable[..., int]) -> Callable[..., int]:
 
     @wraps(function)
     def called(*arguments: int) -> int:
+        if name.startswith("PyEval_"):  # Python code cannot run without its thread's state.
+            return 0
         if name == "PyErr_Clear":
             _state.error = None
         try:
@@ -76,6 +78,8 @@ def wrapping(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function on its own lines of its own file, with products and left shifts that wrap at 64 bits."""
     code = function.__code__
     definition = _definitions(code.co_filename)[code.co_name]
+    if any(isinstance(getattr(node, "value", None), float) for node in ast.walk(definition)):
+        return function  # It works in floats, which nothing here could tell from its integers.
     compiled = compile(ast.Module([_Wrapping().visit(definition)], []), code.co_filename, "exec")
     [new_code] = (item for item in compiled.co_consts if getattr(item, "co_name", "") == code.co_name)
     return wraps(function)(FunctionType(new_code, function.__globals__))
@@ -88,7 +92,7 @@ def _definitions(path: str) -> dict[str, ast.FunctionDef]:
 
 
 class _Wrapping(ast.NodeTransformer):
-    """A sum wraps too where it holds a product or a shift. No kernel multiplies floats."""
+    """A sum wraps too where it holds a product or a shift."""
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         self.generic_visit(node)
