@@ -78,7 +78,8 @@ def wrapping(function: Callable[..., Any]) -> Callable[..., Any]:
     """The function on its own lines of its own file, with products and left shifts that wrap at 64 bits."""
     code = function.__code__
     definition = _definitions(code.co_filename)[code.co_name]
-    if any(isinstance(getattr(node, "value", None), float) for node in ast.walk(definition)):
+    nodes = list(ast.walk(definition))
+    if any(isinstance(node, ast.Div) or isinstance(getattr(node, "value", None), float) for node in nodes):
         return function  # It works in floats, which nothing here could tell from its integers.
     compiled = compile(ast.Module([_Wrapping().visit(definition)], []), code.co_filename, "exec")
     [new_code] = (item for item in compiled.co_consts if getattr(item, "co_name", "") == code.co_name)
