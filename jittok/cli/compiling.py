@@ -13,7 +13,7 @@ from jittok.errors import InvalidValueError, StorageError
 from jittok.kernels.jit import machine_code
 from jittok.kernels.jit.calls import JIT_DISABLED, Kernel
 from jittok.kernels.jit.processors import baseline_target, own_target
-from jittok.storage import cache_folder
+from jittok.storage import cache_folder, replacing
 
 _NOT_THE_ENGINE = ("jit", "public")
 """The compiler itself, and the dispatchers that Numba compiles along with a user's own code."""
@@ -35,14 +35,28 @@ def compile_kernels(target: str | None, progress: bool, in_json: bool) -> None:
     chosen = own_target() if target is None else baseline_target(target)
     folder, kernels = cache_folder("kernels"), every_kernel()
     missing = [function for function in kernels if not machine_code.is_stored(function, chosen)]
+    if missing:
+        _check_writable(folder)
     for number, function in enumerate(missing, 1):
         if progress:
             notice(f"compiling {number} of {len(missing)}: {machine_code.symbol_of(function)}")
         machine_code.object_code(function, chosen)
         if not machine_code.is_stored(function, chosen):
-            raise StorageError(f"{folder} cannot be written. Set XDG_CACHE_HOME to a folder that can.")
+            raise StorageError(f"{folder} did not keep the code. If its disk is full, make room.")
     facts = {"target": target or chosen.name, "kernels": len(kernels), "compiled": len(missing)}
     report(facts | {"folder": str(folder)}, in_json)
+
+
+def _check_writable(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o755, parents=True, exist_ok=True)
+        with replacing(folder / ".probe"):
+            pass
+        (folder / ".probe").unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(
+            f"{folder} cannot be written: {error.strerror}. Set XDG_CACHE_HOME to a folder that can."
+        ) from error
 
 
 def every_kernel() -> list[Callable[..., int]]:
