@@ -21,7 +21,7 @@ EVERY_FEATURE = """
     print(tok.encode(text), tok.count(text), tok.split(text), tok.chunk(text, 20), tok.truncate(text, 9))
     print(tok.encode_batch([text], dropout=0.3, seed=1).tolist(), tok([text, "a"], pad_id=0, max_length=30))
     print([ids.tolist() for ids in tok.encode_stream([text] * 20)])
-    print(tok.with_pattern(r"(?<=ab)a|(a)\\1|.").encode(text))
+    print(tok.with_pattern(r"(?<=ab)a|(?=a(?<=ba))a|.").encode(text))
     for wrong in (lambda: tok.encode(b"a\\xff"), lambda: tok.decode([1 << 70]), lambda: tok.decode([280])):
         try:
             wrong()
