@@ -14,6 +14,8 @@ PROBE_BYTES = 2_000_000
 EVERY_CORPUS = ("prose", "code", "multilingual", "cjk")
 TABLE = [  # tokenizers, corpora, thread counts
     (("gpt2", "llama3", "o200k", "qwen3"), EVERY_CORPUS, (1, 2)),
+    (("deepseek",), ("prose",), (1, 2)),
+    (("llama3",), ("headers", "sentences"), (1, 2)),
     (("bert", "mistral", "t5"), ("prose",), (1,)),
     (("rwkv",), ("prose", "cjk"), (1,)),
 ]

@@ -1,4 +1,4 @@
-"""What only a new process can show: peak memory, and the time to the first token."""
+"""What only a new process can show: its memory, its first calls, and kernels built for another processor."""
 
 import json
 import os
@@ -6,12 +6,14 @@ import pickle
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from benches import inputs
+from benches.libraries import contenders, loader
 from benches.race import Contender, Work, timed
-from benches.reference import ask
+from benches.reference import Judge, ask
 from benches.report import Row
 from benches.settings import OPTIONS, capped
 
@@ -23,6 +25,29 @@ ranks = tiktoken.load.load_tiktoken_bpe(sys.argv[2])
 tok = tiktoken.Encoding("o200k", pat_str=sys.argv[3], mergeable_ranks=ranks, special_tokens={})
 print(tok.encode(sys.argv[1]))
 """
+FURTHER_TOKENIZERS = """
+import sys, jittok
+from benches.peak_memory import resident_bytes
+first, *others = [jittok.load(sys.argv[1]) for _ in range(5)]
+first.encode("Hello world"), first.encode_batch(["Hello world"])
+before = resident_bytes("VmRSS")
+for tok in others:
+    tok.encode("Hello world"), tok.encode_batch(["Hello world"])
+print((resident_bytes("VmRSS") - before) / len(others))
+"""
+MANY_THREADS = """
+import os, pickle, sys
+os.cpu_count = os.process_cpu_count = lambda: 64
+os.sched_getaffinity = lambda pid: set(range(64))
+import jittok
+from benches.peak_memory import resident_bytes
+tok, texts = jittok.load(sys.argv[1]), pickle.load(sys.stdin.buffer)
+tok.count_batch(["Hello, w\\xf6rld!"])
+before = resident_bytes("VmRSS")
+tok.count_batch(texts, threads=64)
+print(resident_bytes("VmRSS") - before)
+"""
+AVX2_ALONE = {"NUMBA_CPU_NAME": "znver3", "NUMBA_CPU_FEATURES": ""}
 
 
 def python(*arguments, stdin=b"", **variables):
@@ -80,3 +105,73 @@ def bench_memory(race, name, corpus, job, scale, threads):
     peak, output = found["peak"] / 1e6, found["output"] / 1e6
     note = f"peak +{peak:,.0f} MB: output {output:,.0f} MB, other {peak - output:,.0f} MB"
     race.record([Row(race.name, {"jittok": [found["seconds"]]}, notes=[note])])
+
+
+def record_kept_memory(race, program, name, stdin=b""):
+    measure = partial(python, "-c", program, inputs.vocabulary(name).path, stdin=stdin)
+    measure()  # as in bench_memory
+    seconds, done = race.benchmark.pedantic(timed, (lambda *_: measure(), None, [None]))
+    race.record([Row(race.name, {"jittok": [seconds]}, notes=[f"+{float(done.stdout) / 1e6:,.1f} MB"])])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the memory from /proc")
+@pytest.mark.parametrize("name", inputs.tokenizer_names("gpt2", "llama3"))
+def bench_memory_further_tokenizer(race, name):
+    record_kept_memory(race, FURTHER_TOKENIZERS, name)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the memory from /proc")
+@pytest.mark.threads(0)
+@pytest.mark.parametrize("corpus", inputs.corpus_names("prose"))
+@pytest.mark.parametrize("name", inputs.tokenizer_names("gpt2"))
+def bench_memory_64_threads(race, name, corpus):
+    texts = inputs.as_strings(inputs.head(inputs.corpus(corpus), capped(60)))
+    record_kept_memory(race, MANY_THREADS, name, pickle.dumps(texts))
+
+
+def race_processes(race, vocabulary, job, documents, field, labels):
+    """A new process for each turn. `field` gives each name a library and its environment variables."""
+    ids = loader("jittok", vocabulary)().encode_batch(documents, add_special_tokens=False)
+    is_exact = Judge(vocabulary, documents, list(ids))
+    size = sum(map(len, documents)) if job == "batch" else 0
+    rows = [Row(race.name + label, {name: [] for name in field}, size) for label in labels]
+
+    def turn(name):
+        library, variables = field[name]
+        request = pickle.dumps((library, vocabulary.path, job, documents, len(rows)))
+        times, found = pickle.loads(python("-m", "benches.timed_process", stdin=request, **variables).stdout)
+        assert is_exact(found), f"{name} differs from the reference"
+        return times
+
+    def one_round():
+        for name in reversed(field):
+            for row, seconds in zip(rows, turn(name), strict=True):
+                row.seconds[name].append(seconds)
+
+    if len(rows) == 1:
+        turn("jittok")  # Compiles what is missing. With two passes, each process does that off the clock.
+    race.benchmark.pedantic(one_round, rounds=race.rounds)
+    race.record(rows)
+
+
+@pytest.mark.parametrize("method", ["encode", "encode_batch"])
+@pytest.mark.parametrize("name", inputs.tokenizer_names("llama3"))
+def bench_first_call(race, name, method):
+    vocabulary, job = inputs.vocabulary(name), method.removeprefix("encode_")
+    documents = inputs.head(inputs.corpus(inputs.corpus_names("prose")[0]), capped(10))
+    field = {
+        library: (library, {}) for library in contenders(vocabulary, "encode", ["fastokens", "gigatoken"])
+    }
+    texts = documents if job == "batch" else inputs.head(documents, 200)[:1]
+    race_processes(race, vocabulary, job, texts, field, [""])
+
+
+@pytest.mark.parametrize("corpus", inputs.corpus_names("prose", "code", "cjk"))
+@pytest.mark.parametrize("name", inputs.tokenizer_names("llama3"))
+def bench_avx2_share(race, name, corpus):
+    """The peer is jittok as built for this processor. The target is 0.85."""
+    if sys.platform != "linux" or "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("needs Linux, and a processor with AVX2")
+    documents = inputs.head(inputs.corpus(corpus), capped(30))
+    field = {"jittok": ("jittok", AVX2_ALONE), "native": ("jittok", {})}
+    race_processes(race, inputs.vocabulary(name), "batch", documents, field, [" first", " second"])

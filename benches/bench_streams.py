@@ -1,11 +1,13 @@
 """A file read in 8 MB blocks, decoding an id at a time, and the tiktoken drop-in."""
 
+from dataclasses import replace
+from functools import partial
 from importlib import import_module
 
 import numpy as np
 import pytest
 
-from benches import inputs
+from benches import inputs, old_tokenizers
 from benches.libraries import loader
 from benches.race import Contender, Work
 from benches.reference import Judge, ask
@@ -70,18 +72,24 @@ def bench_stream_split(race, tmp_path, name, corpus):
 
 @pytest.mark.parametrize("name", inputs.tokenizer_names("gpt2", "mistral", "bert"))
 def bench_stream_push(race, name):
-    vocabulary = inputs.vocabulary(name)
-    tok = loader("jittok", vocabulary)()
-    text = b"\n\n".join(inputs.head(inputs.corpus(CORPORA[0]), capped(0.3)))
-    ids = tok.encode(text, add_special_tokens=False)
-    [expected] = ask(vocabulary, "decode", [ids])
+    """Each round decodes a new text."""
+    vocabulary, shares = inputs.vocabulary(name), race.rounds + 1
+    texts = inputs.slices(capped(0.3), capped(0.3) * shares, shares)
+    load = loader("jittok", vocabulary)
+    rows = load().encode_batch(texts, add_special_tokens=False).tolist()
 
     def push(tok, ids):
         decoder = tok.decoder(skip_special_tokens=True)
         return "".join(map(decoder.push, ids)) + decoder.flush()
 
-    work = Work(lambda: [ids], lambda found: found == expected, len(text), len(ids))
-    race.run({"jittok": Contender(lambda: tok, push)}, work)
+    def step(tok, ids):
+        return "".join(filter(None, map(partial(old_tokenizers.decode_stream().step, tok), ids)))
+
+    field = {"jittok": Contender(load, push)}
+    if vocabulary.kind not in ("rwkv", "sentencepiece"):
+        field[old_tokenizers.NAME] = Contender(partial(old_tokenizers.load, vocabulary), step)
+    row = race.serve(field, rows, ask(vocabulary, "decode", rows), list, len(texts[0]))
+    race.record([replace(row, item_count=sum(map(len, rows)) // len(rows))])
 
 
 @pytest.mark.parametrize("corpus", inputs.corpus_names("prose", "code", "multilingual"))

@@ -9,7 +9,7 @@ import numpy as np
 
 FOLDER = Path(__file__).parent
 NAMES = {"gpt2": "GPT-2", "llama3": "Llama 3", "qwen3": "Qwen3", "bert": "BERT", "mistral": "Mistral"}
-NAMES |= {"t5": "T5", "rwkv": "RWKV", "cjk": "CJK"}
+NAMES |= {"t5": "T5", "rwkv": "RWKV", "cjk": "CJK", "deepseek": "DeepSeek", "headers": "C headers"}
 PASSES = {"first": "#2563eb", "second": "#93c5fd"}
 
 

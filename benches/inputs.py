@@ -20,9 +20,11 @@ IN_DATA = {
     "llama3": "vocab/llama3/tokenizer.json",
     "o200k": "vocab/o200k_base/o200k_base.tiktoken",
     "qwen3": "vocab/qwen3/tokenizer.json",
+    "deepseek": "vocab/deepseek_v4/tokenizer.json",
     "mistral": "vocab/mistral/tokenizer.json",
     "nerdstash": "vocab/nerdstash_v2/nerdstash_v2.model",
 }
+HEADER_BYTES, SENTENCE_BYTES = 30_000_000, 10_000_000
 ON_HUB = {
     "gpt2": "openai-community/gpt2",
     "bert": "google-bert/bert-base-uncased",
@@ -120,21 +122,55 @@ def corpus_names(*names: str) -> Sequence[str]:
     """Likewise for corpora. Without --data the sample stands in for all but the code."""
     if OPTIONS.corpus:
         return ["custom"]
-    return names if OPTIONS.data else ["sample", *(name for name in names if name == "code")]
+    return names if OPTIONS.data else ["sample", *(name for name in names if name in ("code", "headers"))]
+
+
+def _utf8_files(paths: list[Path]) -> list[bytes]:
+    # A few of Python's own test files are deliberately not UTF-8, and some old headers are Latin-1.
+    return [text for text in map(Path.read_bytes, paths) if text.decode(errors="ignore").encode() == text]
 
 
 def _standard_library() -> list[bytes]:
     root = Path(sysconfig.get_path("stdlib"))
-    files = sorted(path for path in root.rglob("*.py") if "site-packages" not in path.relative_to(root).parts)
-    # A few of Python's own test files are deliberately not UTF-8.
-    return [text for text in map(Path.read_bytes, files) if text.decode(errors="ignore").encode() == text]
+    return _utf8_files(
+        sorted(path for path in root.rglob("*.py") if "site-packages" not in path.relative_to(root).parts)
+    )
+
+
+def _c_headers() -> list[bytes]:
+    """An even sample of the system's. Some are there once for each processor, and only one copy is kept."""
+    paths = sorted(path for path in Path("/usr/include").rglob("*.h") if path.is_file())
+    if not paths:
+        pytest.skip("needs C headers in /usr/include")
+    texts = list(dict.fromkeys(_utf8_files(paths)))
+    return texts[:: sum(map(len, texts)) // HEADER_BYTES + 1]
+
+
+def _prose(byte_count: int) -> bytes:
+    return b"\n\n".join(head(corpus(corpus_names("prose")[0]), byte_count))
+
+
+def _sentences() -> list[bytes]:
+    found = re.split(rb"(?<=[.!?]) ", b" ".join(_prose(SENTENCE_BYTES).split()))
+    return list(dict.fromkeys(found))
+
+
+def slices(size: int, byte_count: int, least: int) -> list[bytes]:
+    """Different texts of `size` bytes from the start of the prose, or shorter ones if that makes too few."""
+    data = _prose(byte_count)
+    size = min(size, len(data) // least)
+    cut = (data[start : start + size] for start in range(0, len(data) - size + 1, size))
+    return list(dict.fromkeys(text.decode(errors="ignore").encode() for text in cut))
+
+
+_GATHERED = {"code": _standard_library, "headers": _c_headers, "sentences": _sentences}
 
 
 @cache
 def corpus(name: str) -> list[bytes]:
     """The documents, kept as UTF-8 so that every pass can make its own `str` objects."""
-    if name == "code":
-        documents = _standard_library()
+    if name in _GATHERED:
+        documents = _GATHERED[name]()
     else:
         path = {"custom": OPTIONS.corpus, "sample": FOLDER / "sample/documents.txt"}.get(name)
         text = unpacked(path or data_file(f"corpus/{name}.txt")).read_bytes().decode("utf-8-sig")

@@ -21,6 +21,10 @@ def load(vocabulary: Vocabulary) -> Any:
     return tok
 
 
+def decode_stream() -> Any:
+    return _module().decoders.DecodeStream(skip_special_tokens=True)
+
+
 @cache
 def _module() -> Any:
     """The newer peer has the same name, so it is out of `sys.modules` while this one is imported."""

@@ -40,6 +40,21 @@ def timed(call: Callable[[Any, Any], Any], tokenizer: Any, inputs: Sequence[Any]
         gc.enable()
 
 
+def served(contender: Contender, tokenizer: Any, requests: Sequence[Any]) -> tuple[float, list[Any]]:
+    """Seconds a call, and each result as read. Only the reading is off the clock; the freeing is on it."""
+    call, seconds, answers = contender.call, 0.0, []
+    gc.disable()
+    try:
+        for request in requests:
+            start = perf_counter()
+            result = call(tokenizer, request)
+            seconds += perf_counter() - start
+            answers.append(contender.read(result))
+        return seconds / len(requests), answers
+    finally:
+        gc.enable()
+
+
 @dataclass
 class Race:
     """One cell. pytest-benchmark drives the rounds, times jittok's first pass and stores the rows."""
@@ -110,6 +125,41 @@ class Race:
         rows[0].notes += [f"{name}: {mark}" for name, mark in self.marks.items()]
         self.record(rows)
         return rows
+
+    def serve(
+        self,
+        contenders: dict[str, Contender],
+        requests: Sequence[Any],
+        expected: Sequence[Any],
+        fresh: Callable[[Any], Any],
+        byte_count: int = 0,
+    ) -> Row:
+        """Record a row for tokenizers that are loaded once, and get each request once, as `fresh` makes it.
+
+        Each round has its own share of the requests, after one share that is not timed.
+        """
+        size = len(requests) // (self.rounds + 1)
+        starts = iter(range(0, len(requests), size))
+        order = sorted(contenders, key=lambda name: name == "jittok")
+        tokenizers = {name: contenders[name].load() for name in order}
+        times: dict[str, list[float]] = {name: [] for name in contenders}
+
+        def one_round() -> None:
+            start = next(starts)
+            for name in order:
+                share = list(map(fresh, requests[start : start + size]))
+                seconds, answers = served(contenders[name], tokenizers[name], share)
+                times[name].append(seconds)
+                if answers != expected[start : start + size]:
+                    assert name != "jittok", "jittok differs from the reference"
+                    self.marks[name] = "WRONG"
+
+        one_round()
+        self.benchmark.pedantic(one_round, rounds=self.rounds)
+        counted = {name: seconds[1:] for name, seconds in times.items() if name not in self.marks}
+        row = Row(self.name, counted, byte_count, notes=[f"{name}: WRONG" for name in self.marks])
+        self.record([row])
+        return row
 
     def record(self, rows: list[Row]) -> None:
         self.benchmark.extra_info["rows"] = [asdict(row) for row in rows]
