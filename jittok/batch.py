@@ -152,6 +152,15 @@ class TokenBatch:
         return TokenBatch(self._ids[tokens], offsets, spans, nulls)
 
 
+def unchecked_batch(
+    ids: NDArray[np.uint32], offsets: NDArray[np.int64], spans: NDArray[np.int64] | None = None
+) -> TokenBatch:
+    """For arrays that the kernels wrote. To check them would take longer than encoding a sentence."""
+    self = object.__new__(TokenBatch)
+    self._ids, self._offsets, self._spans, self._nulls = ids, offsets, spans, None
+    return self
+
+
 def _listed(first: list[Any], count: int) -> str:
     return f"[{', '.join(map(str, first))}{', ...' * (count > len(first))}]"
 

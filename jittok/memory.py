@@ -20,10 +20,14 @@ HAS_PAGES = sys.platform == "linux"
 _POPULATE_WRITE = 23
 """An advice of Linux 5.14 that `mmap` has no name for. It costs half as much as a fault for each page."""
 _SLOW_SECONDS = 0.002
+_MOST_RECYCLED_BYTES = 128 << 20
+
+_handed_out: list["Pages"] = []
+"""The maps of the latest results, oldest first. Some may be in use. A list's methods are atomic."""
 
 
 class Pages:
-    """Zeroed, private memory. Advice that the system does not take changes nothing but speed."""
+    """Private memory, zeroed at first. Advice that the system does not take changes nothing but speed."""
 
     def __init__(self, size: int, are_huge: bool = True) -> None:
         self.memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
@@ -40,10 +44,47 @@ class Pages:
             if self.are_huge and perf_counter() - began > _SLOW_SECONDS:
                 self._choose(are_huge=False)
 
+    def resize(self, size: int) -> None:
+        """It raises `BufferError` as long as any array, view or Arrow buffer points into the memory."""
+        self.memory.resize(size)
+        self._touched = min(self._touched, size - size % HUGE_PAGE)
+
     def _choose(self, are_huge: bool) -> None:
         self.are_huge = are_huge
         with suppress(OSError):
             self.memory.madvise(mmap.MADV_HUGEPAGE if are_huge else mmap.MADV_NOHUGEPAGE)
+
+
+def _recycled(size: int) -> Pages | None:
+    """The smallest map of at least that size that nobody holds any more. Its pages need no first touch."""
+    for pages in sorted(_handed_out, key=lambda pages: len(pages.memory)):
+        if len(pages.memory) >= size:
+            with suppress(ValueError):  # Another thread has taken it.
+                _handed_out.remove(pages)
+                try:
+                    pages.resize(_in_huge_pages(len(pages.memory)))
+                except BufferError:
+                    _handed_out.append(pages)
+                else:
+                    return pages
+    return None
+
+
+def _hand_out(pages: Pages) -> None:
+    if len(pages.memory) <= _MOST_RECYCLED_BYTES:
+        _handed_out.append(pages)
+    with suppress(IndexError):
+        while sum(len(each.memory) for each in _handed_out[:]) > _MOST_RECYCLED_BYTES:
+            _handed_out.pop(0)
+
+
+def _in_huge_pages(size: int) -> int:
+    return -(-size // HUGE_PAGE) * HUGE_PAGE
+
+
+def forget_results() -> None:
+    """Give back the memory of freed results."""
+    _handed_out.clear()
 
 
 class GrowingArray:
@@ -79,25 +120,33 @@ class GrowingArray:
         self._remap(self._pages, self.size * self._array.itemsize)
         return self._array
 
+    def __del__(self) -> None:
+        if self._pages is not None and not sys.is_finalizing():
+            _hand_out(self._pages)
+
     def _resize(self, count: int) -> None:
-        size = -(-count * self._array.itemsize // HUGE_PAGE) * HUGE_PAGE
-        if self._pages is not None:
+        size = _in_huge_pages(count * self._array.itemsize)
+        is_large = HAS_PAGES and size > 2 * HUGE_PAGE
+        pages = _recycled(size) if is_large else None
+        if pages is None and self._pages is not None:
             self._remap(self._pages, size)
             return
-        used = self.used()
-        if HAS_PAGES and size > 2 * HUGE_PAGE:
-            self._pages = Pages(size)
+        used, outgrown = self.used(), self._pages
+        if is_large:
+            self._pages = pages or Pages(size)
             self._pages.touch(used.nbytes)
             self._array = np.frombuffer(self._pages.memory, used.dtype)
         else:
             self._array = np.empty(count, used.dtype)
         self._array[: self.size] = used
+        if outgrown is not None:
+            _hand_out(outgrown)
 
     def _remap(self, pages: Pages, size: int) -> None:
         dtype = self._array.dtype
         del self._array  # A map cannot move while an array points into it.
         try:
-            pages.memory.resize(size)
+            pages.resize(size)
         except BufferError:  # A debugger or a profiler has kept a frame, and a view with it.
             old, pages = pages, Pages(size)
             pages.memory.write(memoryview(old.memory)[: self.size * dtype.itemsize])

@@ -12,15 +12,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from jittok.batch import TokenBatch
 from jittok.decoding.ids import checked_id
-from jittok.encoding.driver import Job
-from jittok.encoding.encoder import Allowed
+from jittok.encoding.encoder import NONE_ALLOWED, Allowed
 from jittok.encoding.ids_job import IdsJob
-from jittok.encoding.inputs import locate_batch, locate_buffer, locate_text
+from jittok.encoding.inputs import locate_buffer, locate_text
+from jittok.encoding.small_requests import RowsJob
 from jittok.encoding.word_cache import CacheInfo
 from jittok.engine import Engine
 from jittok.formats import pickling
 from jittok.formats.saving import save
 from jittok.formats.sources import Loaded
+from jittok.kernels.small_requests import ARRAY, COUNT, LIST
+from jittok.memory import forget_results
+from jittok.spans.span_job import SpanJob
 from jittok.spec.tokenizer import Spec
 
 if TYPE_CHECKING:
@@ -35,7 +38,6 @@ Ids = Iterable[int] | NDArray[np.integer[Any]]
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Side = Literal["left", "right"]
 
-_NONE_ALLOWED: tuple[str, ...] = ()
 _NO_DROPOUT = 0.0
 
 
@@ -54,18 +56,18 @@ class Tokenizer:
         self._spec, self._encoder, self._decoder = engine.spec, engine.encoder, engine.decoder
 
     def encode(
-        self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = _NONE_ALLOWED
+        self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = NONE_ALLOWED
     ) -> list[int]:
         """The ids of one text, as a list.
 
         >>> jittok.load().encode("Hello world")
         [15496, 995]
         """
-        if allowed_special is _NONE_ALLOWED:  # Straight to the kernel: one more call would add a tenth.
-            ids: list[int] | None = self._encoder.plain_encoders[not add_special_tokens](text)
+        if allowed_special is NONE_ALLOWED:  # Straight to the kernel: one more call would add a tenth.
+            ids: list[int] | None = self._encoder.ready[not add_special_tokens](text)
             if ids is not None:
                 return ids
-        return self._encoder.encode_one(text, add_special_tokens, allowed_special)
+        return self._encoder.one(LIST, text, add_special_tokens, allowed_special, None)
 
     def encode_to_numpy(
         self,
@@ -80,8 +82,7 @@ class Tokenizer:
         >>> jittok.load().encode_to_numpy("Hello world")
         array([15496,   995], dtype=uint32)
         """
-        options = self._encoder.options(add_special_tokens, allowed_special)
-        return self._encoder.encode([locate_text(text)], options, threads).ids.finish()
+        return self._encoder.one(ARRAY, text, add_special_tokens, allowed_special, threads)
 
     def encode_batch(
         self,
@@ -106,7 +107,7 @@ class Tokenizer:
         [[15496, 995], [0]]
         """
         job = self._job(add_special_tokens, allowed_special, spans, dropout, seed)
-        return self._encoder.batch(job, locate_batch(texts), threads)
+        return self._encoder.batch(job, texts, threads)
 
     def encode_buffer(
         self,
@@ -124,7 +125,7 @@ class Tokenizer:
         [[15496, 995], [0]]
         """
         job = self._job(add_special_tokens, allowed_special, spans)
-        return self._encoder.batch(job, locate_buffer(data, offsets), threads)
+        return self._encoder.located_batch(job, locate_buffer(data, offsets), threads)
 
     def count(
         self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = ()
@@ -134,7 +135,7 @@ class Tokenizer:
         >>> jittok.load().count("Hello world")
         2
         """
-        return self._encoder.count_one(text, add_special_tokens, allowed_special)
+        return self._encoder.one(COUNT, text, add_special_tokens, allowed_special, None)
 
     def count_batch(
         self,
@@ -150,7 +151,7 @@ class Tokenizer:
         array([2, 1])
         """
         options = self._encoder.options(add_special_tokens, allowed_special, keeps_ids=False)
-        return self._encoder.counts(locate_batch(texts), options, threads)
+        return self._encoder.counts(texts, options, threads)
 
     def split(self, text: str | bytes) -> list[str]:
         """The pieces that the model sees.
@@ -599,6 +600,7 @@ class Tokenizer:
         >>> jittok.load().cache_clear()
         """
         self._encoder.clear()
+        forget_results()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._engine.packed(),)
@@ -621,7 +623,7 @@ class Tokenizer:
         spans: str | None,
         dropout: float = _NO_DROPOUT,
         seed: int | None = None,
-    ) -> Job[Any]:
+    ) -> RowsJob[Any]:
         options = self._encoder.options(templated, allowed)
         if dropout is not _NO_DROPOUT or seed is not None:
             from jittok.editing.dropout import DropoutJob, check_dropout
@@ -630,8 +632,6 @@ class Tokenizer:
             if dropout:
                 return DropoutJob(self._encoder, options, dropout, seed)
         if spans is not None:
-            from jittok.spans.span_job import SpanJob
-
             return SpanJob(self._encoder, options, spans)
         return IdsJob(self._encoder.plan, options)
 

@@ -142,7 +142,7 @@ def run_search(
                 return status
 
     with encoder.workspaces.borrowed() as workspace:
-        status = with_room(attempt, _ID_ROOM, lambda: searches[0].state[SLICE_UNITS])
+        status = with_room(attempt, _ID_ROOM, lambda: 2 * searches[0].state[SLICE_UNITS])
         if status != DONE:
             raise _error(status, searches[0], text, budget, way)
 

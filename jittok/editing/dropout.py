@@ -36,6 +36,8 @@ def check_dropout(dropout: object, seed: object, spans: object) -> None:
 
 
 class DropoutJob(IdsJob):
+    form = None
+
     def __init__(self, encoder: Encoder, options: Options, dropout: float, seed: int | None) -> None:
         super().__init__(encoder.plan, options)
         self._stage = encoder.derived(DropoutBpe)

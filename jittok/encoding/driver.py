@@ -20,7 +20,7 @@ from jittok.kernels.jit import Step
 from jittok.kernels.status import DONE, FULL, NO_UNKNOWN_TOKEN, NOT_UTF8
 from jittok.kernels.text.block import Text
 from jittok.kernels.text.cuts import CutTable
-from jittok.kernels.text.parts import BAD_BYTE, NEXT_PART, PART, write_block
+from jittok.kernels.text.parts import BAD_BYTE, FORM, MOST_BYTES_A_UNIT, NEXT_PART, PART, write_block
 from jittok.stages.buffers import Room, with_room
 
 
@@ -38,8 +38,8 @@ class Cursor:
 
     def __init__(self, task: Task) -> None:
         self.task = task
-        self.parts = task.located.parts[: task.end].ravel()
-        self.words = np.array([task.start, task.start, 0], np.int64)
+        self.parts = task.located.parts.ravel()
+        self.words = np.array([task.start, task.start, task.end, 0], np.int64)
 
     @property
     def part(self) -> int:
@@ -47,7 +47,7 @@ class Cursor:
 
     def run_blocks(self, text: Text, step: Step, write_results: Step) -> int:
         """Take the rest of the task through `text` and both steps, without a return to Python."""
-        return run_blocks(self.writer(text), step, write_results, self.words, self.task.end)
+        return run_blocks(self.writer(text), step, write_results, self.words)
 
     def each_block(self, work: Callable[[], int]) -> int:
         """The same loop in Python, for `work` that has to see each block. It must run a `writer` first."""
@@ -62,7 +62,8 @@ class Cursor:
         return write_block.bind(self.parts, self.words, text)
 
     def longest_left(self) -> int:
-        return int(self.task.located.parts[self.part : self.task.end, 1].max())
+        _, lengths, flags = self.task.located.parts[self.part : self.task.end].T
+        return int((lengths * np.take(MOST_BYTES_A_UNIT, flags & FORM)).max())
 
 
 class Job(ABC, Generic[Result]):
@@ -145,4 +146,8 @@ def _run(
     first_tasks = list(islice(tasks, 2))
     threads = threads if len(first_tasks) == 2 else 1
     entries = ((task, results_for(threads > 1)) for task in chain(first_tasks, tasks))
-    return in_order(work, entries, threads, lambda entry: entry[0].is_brief)
+    try:
+        yield from in_order(work, entries, threads, lambda entry: entry[0].is_brief)
+    finally:
+        if threads > 1:
+            workspaces.trim()

@@ -6,26 +6,32 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from jittok.batch import TokenBatch
+from jittok.batch import TokenBatch, unchecked_batch
 from jittok.encoding.driver import Job, gather
 from jittok.encoding.ids_job import IdsJob, Options, Results
-from jittok.encoding.inputs import Located, locate_text, noting_nulls, with_nulls
-from jittok.encoding.program import program_in
+from jittok.encoding.inputs import (
+    TEXT_TYPES,
+    Located,
+    locate_batch,
+    locate_text,
+    noting_nulls,
+    with_nulls,
+    without_nulls,
+)
+from jittok.encoding.small_requests import Request, RowsJob, request_in
 from jittok.encoding.workspace import Workspaces
 from jittok.errors import InvalidTypeError
-from jittok.kernels.encode import Pipeline, encode_short
-from jittok.kernels.id_lists import INTEGERS, as_list
-from jittok.kernels.jit import I64, cpython
-from jittok.stages import buffers
+from jittok.kernels.id_lists import as_list
+from jittok.kernels.jit import I64, U32
+from jittok.kernels.small_requests import ARRAY, COUNT, ROW_COUNTS, ROWS
 from jittok.stages.plan import Front, Plan
 
 Allowed = Literal["all"] | Collection[str]
-ShortEncoder = Callable[[object], Any]
-"""A built-in function from a text to its ids or their number, or to None if it is not short."""
-
+NONE_ALLOWED: tuple[str, ...] = ()
 Derived = TypeVar("Derived")
 
 _MOST_FRONTS = 16
+_NO_NAMES: frozenset[str] = frozenset()
 
 
 class Encoder:
@@ -38,10 +44,8 @@ class Encoder:
     def clear(self) -> None:
         """Let go of all caches and buffers. A call that is under way keeps its own until it ends."""
         self.workspaces = Workspaces()
-        self._short = self.workspaces.new(), np.zeros(1, np.int64)
-        self._short_encoders: dict[tuple[frozenset[str], bool, bool], ShortEncoder] = {}
-        self.plain_encoders: list[ShortEncoder] = [_not_yet, _not_yet]
-        """The short encoders with the template and without it, where no special token is allowed."""
+        self.ready: list[Request] = [_not_yet for _ in range(2 * (ARRAY + 1))]
+        """At `2 * form + (not templated)`, the first workspace's request with nothing allowed."""
 
     def derived(self, build: Callable[[Plan], Derived]) -> Derived:
         """What a feature builds from the plan, built once."""
@@ -51,8 +55,8 @@ class Encoder:
 
     def front(self, allowed_special: object) -> Front:
         """A name that is no special token of this tokenizer allows nothing, as in tiktoken."""
-        if type(allowed_special) is tuple and not allowed_special:
-            return self._front(frozenset())
+        if allowed_special is NONE_ALLOWED:
+            return self._front(_NO_NAMES)
         if isinstance(allowed_special, str) and allowed_special == "all":
             return self._front(self.plan.special_tokens)
         if isinstance(allowed_special, Iterable) and not isinstance(allowed_special, str):
@@ -69,47 +73,55 @@ class Encoder:
     def encode(self, located: Iterable[Located], options: Options, threads: int | None) -> Results:
         return gather(self.workspaces, IdsJob(self.plan, options), located, threads)
 
-    def batch(self, job: Job[Any], located: Iterable[Located], threads: int | None) -> TokenBatch:
+    def one(self, form: int, text: str | bytes, templated: bool, allowed: object, threads: int | None) -> Any:
+        """One text's ids as a `LIST` or an `ARRAY`, or their `COUNT`."""
+        is_plain = allowed is NONE_ALLOWED and (threads is None or (type(threads) is int and threads > 0))
+        if is_plain and (found := self.ready[2 * form + (not templated)](text)) is not None:
+            return found
+        job = IdsJob(self.plan, self.options(templated, allowed, form != COUNT))
+        if is_plain:
+            self.ready[2 * form + (not templated)] = request_in(self.workspaces.first, job, form)
+        if (found := self._if_small(job, form, text, threads)) is not None:
+            return found
+        results = gather(self.workspaces, job, [locate_text(text)], threads)
+        if form == COUNT:
+            return results.id_count
+        return results.ids.finish() if form == ARRAY else as_list(results.ids.used())
+
+    def batch(self, job: RowsJob[Any], texts: Any, threads: int | None) -> TokenBatch:
+        if (arrays := self._if_small(job, job.form, texts, threads)) is not None:
+            return unchecked_batch(*arrays)
+        return self.located_batch(job, locate_batch(texts), threads)
+
+    def located_batch(self, job: Job[Any], located: Iterable[Located], threads: int | None) -> TokenBatch:
         nulls: list[I64] = []
         batch: TokenBatch = gather(self.workspaces, job, noting_nulls(located, nulls), threads).batch()
         return with_nulls(batch, nulls) if nulls else batch
 
-    def counts(self, located: Iterable[Located], options: Options, threads: int | None) -> I64:
-        nulls: list[I64] = []
-        counts = np.diff(self.encode(noting_nulls(located, nulls), options, threads).offsets.used())
-        for rows in nulls:
-            counts[rows] = 0
+    def counts(self, texts: Any, options: Options, threads: int | None) -> I64:
+        counts: I64 | None = self._if_small(IdsJob(self.plan, options), ROW_COUNTS, texts, threads)
+        if counts is None:
+            nulls: list[I64] = []
+            counts = np.diff(
+                self.encode(noting_nulls(locate_batch(texts), nulls), options, threads).offsets.used()
+            )
+            for rows in nulls:
+                counts[rows] = 0
         return counts
 
-    def encode_one(self, text: str | bytes, templated: bool, allowed: object) -> list[int]:
-        front = self.front(allowed)
-        ids: list[int] | None = self._short_encoder(front, bool(templated), True)(text)
-        if ids is None:
-            ids = as_list(self.encode([locate_text(text)], Options(front, bool(templated)), None).ids.used())
-        return ids
+    def arrays(self, texts: Any, options: Options, threads: int | None) -> tuple[U32, I64]:
+        """The ids and offsets of one text, or of a batch that has no nulls."""
+        texts = [texts] if isinstance(texts, TEXT_TYPES) else texts
+        arrays: tuple[U32, I64] | None = self._if_small(IdsJob(self.plan, options), ROWS, texts, threads)
+        if arrays is None:
+            results = self.encode(without_nulls(locate_batch(texts)), options, threads)
+            arrays = results.ids.used(), results.offsets.used()
+        return arrays
 
-    def count_one(self, text: str | bytes, templated: bool, allowed: object) -> int:
-        front = self.front(allowed)
-        count: int | None = self._short_encoder(front, bool(templated), False)(text)
-        if count is None:
-            count = self.encode([locate_text(text)], Options(front, bool(templated), False), None).id_count
-        return count
-
-    def _short_encoder(self, front: Front, templated: bool, keeps_ids: bool) -> ShortEncoder:
-        if short := self._short_encoders.get((front.allowed, templated, keeps_ids)):
-            return short
-        workspace, busy = self._short
-        step, text, tokens, _ = program_in(workspace, self.plan, front, buffers.CAPACITY)
-        pipeline, objects = Pipeline(text, tokens, *self.plan.template(templated)), cpython.objects()
-        short = cpython.builtin(
-            encode_short.bind(step, pipeline, not keeps_ids, busy, INTEGERS, objects, cpython.NO_ARGUMENT)
-        )
-        if len(self._short_encoders) >= _MOST_FRONTS:
-            self._short_encoders.clear()
-        self._short_encoders[front.allowed, templated, keeps_ids] = short
-        if keeps_ids and not front.allowed:
-            self.plain_encoders[not templated] = short
-        return short
+    def _if_small(self, job: RowsJob[Any], form: int | None, texts: object, threads: int | None) -> Any:
+        if form is None or not (threads is None or (type(threads) is int and threads > 0)):
+            return None
+        return request_in(self.workspaces.likely_idle(), job, form)(texts)
 
 
 def _not_yet(text: object) -> None:

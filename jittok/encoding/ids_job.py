@@ -6,15 +6,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from jittok.batch import TokenBatch
-from jittok.encoding.driver import Cursor, Job
+from jittok.batch import TokenBatch, unchecked_batch
+from jittok.encoding.driver import Cursor
 from jittok.encoding.program import program_in
+from jittok.encoding.small_requests import RowsJob
 from jittok.encoding.workspace import Workspace
 from jittok.kernels.encode import Output, Pipeline, write_ids
 from jittok.kernels.jit import Step
+from jittok.kernels.small_requests import Slots
 from jittok.kernels.text.block import Text, Tokens
 from jittok.kernels.text.cuts import CutTable
 from jittok.memory import GrowingArray
+from jittok.stages import buffers
 from jittok.stages.buffers import Room
 from jittok.stages.plan import Front, Plan
 
@@ -38,7 +41,7 @@ class Results:
         self.id_count = 0
 
     def batch(self) -> TokenBatch:
-        return TokenBatch(self.ids.finish(), self.offsets.finish())
+        return unchecked_batch(self.ids.finish(), self.offsets.finish())
 
     def advance(self, id_count: int, row_count: int, keeps_ids: bool = True) -> None:
         """Take in what a kernel wrote to the arrays' room, where it counted row ends from 0."""
@@ -54,9 +57,10 @@ class Results:
         later.ids.size, later.offsets.size, later.id_count = 0, 1, 0
 
 
-class IdsJob(Job[Results]):
+class IdsJob(RowsJob[Results]):
     def __init__(self, plan: Plan, options: Options) -> None:
         self.plan, self.options = plan, options
+        self.key = options.front.allowed, options.templated, options.keeps_ids
 
     def cuts(self) -> CutTable:
         return self.plan.text_cuts(self.options.front)
@@ -67,6 +71,13 @@ class IdsJob(Job[Results]):
     def run(self, workspace: Workspace, cursor: Cursor, room: Room, results: Results) -> int:
         step, text, tokens, _ = program_in(workspace, self.plan, self.options.front, room.capacity)
         return self.write(partial(cursor.run_blocks, text, step), text, tokens, cursor, room, results)
+
+    def bind_to_slots(self, workspace: Workspace, slots: Slots) -> tuple[Text, Step, Step]:
+        front, templated, keeps_ids = self.options
+        step, text, tokens, _ = program_in(workspace, self.plan, front, buffers.CAPACITY)
+        pipeline = Pipeline(text, tokens, *self.plan.template(templated))
+        output = Output(keeps_ids, slots.ids, slots.offsets[1:], slots.counts)
+        return text, step, write_ids.bind(pipeline, slots.parts, slots.cursor, output)
 
     def write(
         self,

@@ -13,6 +13,7 @@ from jittok.kernels.text.parts import FIRST, LAST, PART_WORDS, UTF8, locate_text
 ROWS_AT_ONCE = 1 << 16
 _UNITS_AT_ONCE = 1 << 23
 """How much text is taken from an iterator before any of it is encoded."""
+TEXT_TYPES = (str, bytes, bytearray, memoryview)
 _BUFFERS = (bytearray, memoryview)
 
 
@@ -37,7 +38,7 @@ class Located(NamedTuple):
 def locate_batch(texts: Iterable[str | bytes]) -> Iterator[Located]:
     if type(texts) is list:
         return locate_lists(_slices(texts))
-    if isinstance(texts, str | bytes | bytearray | memoryview):
+    if isinstance(texts, TEXT_TYPES):
         raise InvalidTypeError(
             f"texts is one {type(texts).__name__}, not a batch. Pass [text], or call encode."
         )
@@ -72,7 +73,7 @@ def locate_lists(
 
 
 def locate_text(text: str | bytes) -> Located:
-    if not isinstance(text, str | bytes | bytearray | memoryview):
+    if not isinstance(text, TEXT_TYPES):
         hint = " For several texts, call encode_batch." if isinstance(text, Iterable) else ""
         raise InvalidTypeError(f"text must be str or bytes, not {type(text).__name__}.{hint}")
     return _locate([text], 0)
@@ -192,6 +193,15 @@ def noting_nulls(located: Iterable[Located], nulls: list[I64]) -> Iterator[Locat
     for some in located:
         if some.nulls is not None and len(some.nulls):
             nulls.append(some.nulls)
+        yield some
+
+
+def without_nulls(located: Iterable[Located]) -> Iterator[Located]:
+    for some in located:
+        if some.nulls is not None and len(some.nulls):
+            raise InvalidValueError(
+                f"A model needs a text in each row, and row {some.nulls[0]} is null. Fill or drop the nulls."
+            )
         yield some
 
 

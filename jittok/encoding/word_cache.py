@@ -10,6 +10,7 @@ from jittok.kernels.cache.entries import (
     EVICTIONS,
     HITS,
     KEY_BYTES,
+    LANES,
     MISSES,
     RING_HEAD,
     SIZE,
@@ -20,9 +21,11 @@ from jittok.kernels.text.block import PADDING
 from jittok.memory import HAS_PAGES, Pages
 
 CACHE_BUCKETS = 1 << 19
-"""32 MB, for a million pieces."""
+"""32 MB at most, for a million pieces."""
 RING_LANES = 1 << 23
-"""32 MB."""
+"""32 MB at most."""
+FIRST_BUCKETS = 1 << 15
+"""One huge page. Memory is reserved for all, and touched as the table grows."""
 
 _CACHE_LINE = 64
 _KEY_MASKS = np.frombuffer(
@@ -40,9 +43,13 @@ class CacheInfo(NamedTuple):
     size: int
 
 
-def cache_info(caches: list[Cache]) -> CacheInfo:
-    counted = (HITS, MISSES, EVICTIONS, SIZE)
-    return CacheInfo(*(sum(int(cache.counters[index]) for cache in caches) for index in counted))
+def cache_info(caches: list[Cache], before: CacheInfo) -> CacheInfo:
+    counters = (cache.counters[[HITS, MISSES, EVICTIONS, SIZE]] for cache in caches)
+    return CacheInfo(*sum(counters, np.array(before, np.int64)).tolist())
+
+
+def bytes_in_use(cache: Cache) -> int:
+    return 4 * int(cache.counters[LANES] + min(cache.counters[RING_HEAD], cache.ring_lanes))
 
 
 def new_lookups(capacity: int) -> Lookups:
@@ -61,9 +68,11 @@ def new_lookups(capacity: int) -> Lookups:
 
 def new_cache() -> Cache:
     entry_lanes, ring_lanes = CACHE_BUCKETS * BUCKET_LANES, RING_LANES + PADDING
+    counters, first_lanes = np.zeros(LANES + 1, np.int64), min(FIRST_BUCKETS * BUCKET_LANES, entry_lanes)
+    counters[LANES] = first_lanes
     if HAS_PAGES:
         pages = Pages(4 * entry_lanes)
-        pages.touch(4 * entry_lanes)
+        pages.touch(4 * first_lanes)
         entries = np.frombuffer(pages.memory, np.uint32)
         ring = np.frombuffer(Pages(4 * ring_lanes, pages.are_huge).memory, np.uint32)
     else:
@@ -72,7 +81,7 @@ def new_cache() -> Cache:
         entries=entries,
         ring=ring,
         ring_lanes=RING_LANES,
-        counters=np.zeros(RING_HEAD + 1, np.int64),
+        counters=counters,
         key_masks=_KEY_MASKS,
     )
 

@@ -19,12 +19,12 @@ def as_list(ids: U32) -> list[int]:
 
 @gil_kernel
 def fill_list(items: int, ids: U32, integers: I64) -> int:
-    set_items(items, 0, ids, len(ids), integers)
+    set_items(items, ids, len(ids), integers)
     return 0
 
 
 @helper
-def set_items(items: int, at: int, ids: U32, count: int, integers: I64) -> None:
+def set_items(items: int, ids: U32, count: int, integers: I64) -> None:
     for index in range(count):
         token_id = ids[index]
         integer = integers[token_id] if token_id < len(integers) else 0
@@ -34,4 +34,4 @@ def set_items(items: int, at: int, ids: U32, count: int, integers: I64) -> None:
                 integers[token_id] = new_reference(integer)
         else:
             new_reference(integer)
-        PyList_SetItem(items, at + index, integer)
+        PyList_SetItem(items, index, integer)

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from jittok.batch import TokenBatch
+from jittok.batch import TokenBatch, unchecked_batch
 from jittok.encoding.ids_job import Results
 from jittok.memory import GrowingArray
 
@@ -18,7 +18,7 @@ class SpanResults(Results):
         """The units and the words of the unfinished text, and whether it has tokens."""
 
     def batch(self) -> TokenBatch:
-        return TokenBatch(self.ids.finish(), self.offsets.finish(), self.spans.finish().reshape(-1, 2))
+        return unchecked_batch(self.ids.finish(), self.offsets.finish(), self.spans.finish().reshape(-1, 2))
 
     def absorb(self, later: Self) -> None:
         """A task counts from its own start, even if it goes on with a text."""

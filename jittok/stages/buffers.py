@@ -48,7 +48,7 @@ def new_tokens(capacity: int) -> Tokens:
 def with_room(attempt: Callable[[Room], int], ids: int = 0, longest: Callable[[], int] = int) -> int:
     """Make attempts, each in more room than the last, until one has enough. Return its status.
 
-    `longest` gives the length of the longest part that is left. The result is `FULL` only past the limit.
+    `longest` gives the most bytes that a part may still need. The result is `FULL` only past the limit.
     """
     room = Room(CAPACITY, ids)
     while True:
@@ -56,7 +56,7 @@ def with_room(attempt: Callable[[Room], int], ids: int = 0, longest: Callable[[]
         if status == OUTPUT_FULL:
             room = room._replace(ids=2 * room.ids)
         elif status == FULL and room.capacity < _LARGEST_CAPACITY:
-            capacity = max(2 * room.capacity, 2 * longest() + CAPACITY)
+            capacity = max(2 * room.capacity, longest() + CAPACITY)
             room = room._replace(capacity=min(capacity, _LARGEST_CAPACITY))
         else:
             return status

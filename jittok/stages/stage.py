@@ -107,7 +107,7 @@ def run_on_block(block: bytes, bind: Callable[[Text], tuple[Step, Output]]) -> O
         outputs[:] = [output]
         return step()
 
-    if with_room(attempt, longest=lambda: len(block)) == FULL:
+    if with_room(attempt, longest=lambda: 2 * len(block)) == FULL:
         raise InvalidValueError("The text grows past 2 GiB when it is normalized. Divide it.")
     return outputs[0]
 

@@ -8,6 +8,7 @@ from jittok.encoding.encoder import Allowed
 from jittok.encoding.inputs import well_formed
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
+from jittok.kernels.small_requests import COUNT
 from jittok.views import chips
 from jittok.views.derivations import Match, Merge, Scored
 from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text, terminal_text
@@ -71,7 +72,7 @@ class Explanation(View):
                 f"explain takes a text of length {LONGEST_TEXT:,} at most, not {len(text):,}. Pass a part."
             )
         plan, front = engine.encoder.plan, engine.encoder.front(allowed)
-        engine.encoder.count_one(text, False, front.allowed)  # It refuses whatever `encode` would.
+        engine.encoder.one(COUNT, text, False, front.allowed, None)  # It refuses whatever `encode` would.
         self.stages = tracer.stages(
             well_formed(text) if isinstance(text, str) else bytes(text).decode(), front
         )

@@ -55,7 +55,7 @@ class Shown(View):
     ) -> None:
         limit = checked_limit(limit)
         job = SpanJob(engine.encoder, engine.encoder.options(templated, allowed), "char")
-        batch = engine.encoder.batch(job, [locate_text(text)], None)
+        batch = engine.encoder.located_batch(job, [locate_text(text)], None)
         assert batch.spans is not None
         self.source = text if isinstance(text, str) else bytes(text).decode()
         self._engine, self._ids, self._spans, self._limit = engine, batch.ids, batch.spans, limit

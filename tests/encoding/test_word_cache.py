@@ -1,11 +1,13 @@
 """The word cache is bounded, reports what it does, and never changes an id."""
 
 import string
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 import jittok
+from jittok.encoding import word_cache, workspace
 from tests.support.agreement import assert_same_ids
 from tests.support.texts import random_texts, sample
 from tests.support.vocabularies import reference
@@ -58,3 +60,37 @@ def test_pieces_that_differ_only_in_their_last_bytes_or_their_length(gpt2):
     texts = [stem + ending for stem in stems for ending in ("", "x", "y", "\xe9")]
     texts += random_texts("\0\0\0!", 300, longest=40)  # a key padded with zeros must keep its length
     assert_same_ids(gpt2, reference("embedded"), texts * 2)
+
+
+def test_calls_of_every_size_and_kind_warm_one_cache():
+    tok = jittok.load()
+    tok.encode_batch([" zqxjkv" * 100_000], threads=1)
+    tok.encode(" zqxjkv")
+    tok.count_batch([" zqxjkv"])
+    tok.encode_batch([" zqxjkv"], spans="char")
+    assert tok.cache_info().misses == 2  # at the start of a text, and further on
+
+
+def test_the_table_grows_with_use_and_keeps_its_words():
+    tok, words = jittok.load(), distinct_words(100_000, seed=1)
+    tok.encode("Hello")
+    cache = tok._encoder.workspaces.first.cache
+    assert word_cache.bytes_in_use(cache) == 2 << 20
+    assert tok.encode_to_numpy(words, threads=1).tolist() == reference("embedded").encode(words.decode())
+    assert word_cache.bytes_in_use(cache) >= 32 << 20
+    before = tok.cache_info()
+    assert tok.encode_to_numpy(words, threads=1).tolist() == reference("embedded").encode(words.decode())
+    assert tok.cache_info().misses - before.misses <= before.evictions + 50
+
+
+def test_what_many_threads_leave_is_bounded_and_their_counts_stay(monkeypatch):
+    monkeypatch.setattr(workspace, "_MOST_IDLE_BYTES", 20 << 20)
+    tok = jittok.load()
+    workspaces = tok._encoder.workspaces
+    with ExitStack() as stack:
+        for _ in range(5):
+            stack.enter_context(workspaces.borrowed())
+            tok.encode(" zqxjkv")
+    tok.count_batch([" zqxjkv"] * 100_000, threads=2)
+    assert len(workspaces._all) == 2
+    assert sum(tok.cache_info()[:2]) == 100_005

@@ -31,7 +31,7 @@ BOUNDARY_BYTES = (
 def block_of(texts, capacity=1 << 16):
     """The status, the next part with the bad byte, and the block."""
     (some,) = locate_batch(texts)
-    cursor, block = np.zeros(3, np.int64), buffers.new_text(capacity)
+    cursor, block = np.array([0, 0, len(some.parts), 0], np.int64), buffers.new_text(capacity)
     status = write_block(some.parts.ravel(), cursor, block)
     return status, cursor[[NEXT_PART, BAD_BYTE]].tolist(), block.data[: block.size[0]].tobytes()
 

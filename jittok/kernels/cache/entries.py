@@ -12,7 +12,7 @@ More ids, and the bytes of a long piece, go to a ring that overwrites its oldest
 
 from typing import NamedTuple
 
-from jittok.kernels.jit import I64, U8, U32, helper
+from jittok.kernels.jit import I64, U8, U32, helper, outlined_helper
 from jittok.kernels.jit.primitives import (
     address_of,
     choose,
@@ -44,12 +44,12 @@ PENDING = 0xFFFFFFFD
 _HALF_BITS = 31
 _LOW_FACTOR, _HIGH_FACTOR = KEY_FACTORS
 
-HITS, MISSES, EVICTIONS, SIZE, RING_HEAD = range(5)
+HITS, MISSES, EVICTIONS, SIZE, RING_HEAD, LANES = range(6)
 
 
 class Cache(NamedTuple):
     entries: U32
-    """A power of two of buckets, all zero at first."""
+    """A power of two of buckets, all zero at first. Only the first `counters[LANES]` lanes are in use."""
     ring: U32
     ring_lanes: int
     """A power of two. Positions in the ring count on for ever, and are masked on use."""
@@ -76,7 +76,7 @@ def key_of(cache: Cache, data: U8, start: int, length: int) -> tuple[int, int]:
 
 @helper
 def hash_shift(cache: Cache) -> int:
-    return leading_zeros(len(cache.entries)) + 1
+    return leading_zeros(cache.counters[LANES]) + 1
 
 
 @helper
@@ -154,6 +154,33 @@ def take_entry(cache: Cache, entry: int, low: int, high: int) -> None:
     cache.counters[EVICTIONS] += not is_free
     store_word(cache.entries, entry, low)
     store_word(cache.entries, entry + 2, high)
+
+
+@helper
+def is_crowded(cache: Cache) -> bool:
+    """Past a quarter full, many words would lie outside their bucket, where the hot loop does not look."""
+    return cache.counters[LANES] < min(4 * ENTRY_LANES * cache.counters[SIZE], len(cache.entries))
+
+
+@outlined_helper
+def grow(cache: Cache, scratch: U32) -> None:
+    """Make the table four times as large, in place.
+
+    A bucket is the top bits of a hash, so the entries of two neighbours move to the eight at four times their
+    place. Going down from the top, those have been emptied already.
+    """
+    entries, lanes = cache.entries, cache.counters[LANES]
+    cache.counters[LANES], cache.counters[SIZE] = min(4 * lanes, len(entries)), 0
+    for neighbours in range(lanes - 2 * BUCKET_LANES, -1, -2 * BUCKET_LANES):
+        copy(scratch, 0, entries, neighbours, 2 * BUCKET_LANES)
+        for lane in range(0, 2 * BUCKET_LANES, 2):
+            store_word(entries, neighbours + lane, 0)
+        for old in range(0, 2 * BUCKET_LANES, ENTRY_LANES):
+            low, high = load_word(scratch, old), load_word(scratch, old + 2)
+            if low:
+                entry = find_entry(cache, bucket_of(cache, low, high), low, high)
+                copy(entries, entry, scratch, old, ENTRY_LANES)
+                cache.counters[SIZE] += 1
 
 
 @helper

@@ -20,10 +20,12 @@ from jittok.kernels.cache.entries import (
     bucket_of,
     fill,
     find_entry,
+    grow,
     hash_shift,
     holds,
     ids_in_ring,
     inline_count,
+    is_crowded,
     key_of,
     likely_entry,
     number_in,
@@ -72,6 +74,8 @@ class Lookups(NamedTuple):
 @kernel
 def look_up(cache: Cache, text: Text, pieces: Pieces, lookups: Lookups) -> int:
     """The hot loop. It takes the pieces whose entries hold their ids, and leaves a gap for any other."""
+    if rarely(is_crowded(cache)):
+        grow(cache, lookups.known_ids)
     keys, total, shift = lookups.keys, pieces.count[0], hash_shift(cache)
     for piece in range(total, total + 3):  # Pieces go in fours. What these yield lies past the last row.
         pieces.starts[piece] = pieces.ends[piece] = text.size[0]

@@ -21,14 +21,15 @@ from jittok.kernels.text.block import ROW_END, TEXT_START, Text, put_code_point
 
 PART_WORDS = 3
 ASCII, LATIN1, UCS2, UTF8, UCS4 = range(5)
+MOST_BYTES_A_UNIT = (1, 2, 3, 1, 4)
 FORM = 7
 FIRST = 8
 """The part starts its text."""
 LAST = 16
 """The part ends its text."""
 
-PART, NEXT_PART, BAD_BYTE = range(3)
-"""A cursor's words: the part that starts the block, the one after the block, and where UTF-8 broke."""
+PART, NEXT_PART, END, BAD_BYTE = range(4)
+"""A cursor's words: the parts that start the block, follow it and follow the task, and where UTF-8 broke."""
 
 BLOCK_BYTES = 1 << 16
 """A block takes no more parts once it has this many bytes, so that its buffers stay in the L2 cache."""
@@ -64,10 +65,10 @@ def locate_texts(texts: int, objects: Objects, parts: I64) -> int:
 def write_block(parts: I64, cursor: I64, text: Text) -> int:
     """Fill a block from `cursor[PART]` on. After `NOT_UTF8`, `cursor[NEXT_PART]` is the part at fault."""
     size, part = 0, cursor[PART]
-    while size < BLOCK_BYTES and PART_WORDS * part < len(parts):
+    while size < BLOCK_BYTES and part < cursor[END]:
         word = PART_WORDS * part
         length, form = parts[word + 1], parts[word + 2] & FORM
-        if size + 2 + length * (1 if form == UTF8 else min(form + 1, 4)) > text.capacity:
+        if size + 2 + length * MOST_BYTES_A_UNIT[form] > text.capacity:
             break
         size = put_part(text.data, size, parts[word], length, parts[word + 2])
         if size < 0:
