@@ -1,10 +1,13 @@
 """One tokenizer's `Spec`, encoder, decoder and lexicon, for the features that need more than one of them."""
 
+from operator import add
 from typing import Any
 
 from jittok.decoding.decoder import Decoder
 from jittok.decoding.lexicon import Lexicon
 from jittok.encoding.encoder import Encoder
+from jittok.encoding.word_cache import CacheInfo
+from jittok.encoding.workspace import Workspaces
 from jittok.formats import pickling
 from jittok.formats.sources import Loaded
 from jittok.spec.models import Bpe, SentencePiece
@@ -18,6 +21,8 @@ class Engine:
         self.encoder = Encoder(plan)
         self.decoder = Decoder(loaded.spec, plan.store, plan.added_spellings)
         self.lexicon = Lexicon(loaded.spec)
+        self.piece_workspaces = Workspaces()
+        """For the model alone. The same bytes have other ids as a piece than as a word of a text."""
         self._loaded = loaded
         self._packed: str | bytes | None = None
 
@@ -30,6 +35,13 @@ class Engine:
             is_byte_level = any(isinstance(step, ByteLevel) for step in self.spec.pre_tokenizers)
             return "Byte-level BPE" if is_byte_level else "BPE"
         return type(model).__name__
+
+    def cache_info(self) -> CacheInfo:
+        return CacheInfo(*map(add, self.encoder.workspaces.cache_info(), self.piece_workspaces.cache_info()))
+
+    def clear_caches(self) -> None:
+        self.encoder.clear()
+        self.piece_workspaces = Workspaces()
 
     def packed(self) -> str | bytes:
         """What a pickle holds. It is made once, since `datasets` pickles a tokenizer for every `map`."""

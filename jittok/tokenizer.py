@@ -14,7 +14,7 @@ from jittok.batch import TokenBatch
 from jittok.decoding.ids import checked_id
 from jittok.encoding.encoder import NONE_ALLOWED, Allowed
 from jittok.encoding.ids_job import IdsJob
-from jittok.encoding.inputs import locate_buffer, locate_text
+from jittok.encoding.inputs import locate_batch, locate_buffer, locate_text
 from jittok.encoding.small_requests import RowsJob
 from jittok.encoding.word_cache import CacheInfo
 from jittok.engine import Engine
@@ -29,6 +29,8 @@ from jittok.spec.tokenizer import Spec
 if TYPE_CHECKING:
     from jittok.chunking.chunks import Chunk
     from jittok.comparing.profiling import Profile
+    from jittok.kernels.tables import Tables
+    from jittok.open_tables.splitting import PieceBatch
     from jittok.streams.decoding import StreamDecoder
     from jittok.views.explaining import Explanation
     from jittok.views.listings import Found, Frequencies, Query
@@ -162,6 +164,44 @@ class Tokenizer:
         from jittok.encoding.pieces import split
 
         return split(self._encoder, locate_text(text))
+
+    def split_batch(
+        self, texts: Iterable[str | bytes], *, allowed_special: Allowed = (), threads: int | None = None
+    ) -> "PieceBatch":
+        """The pieces of many texts, as flat arrays of the bytes that the model sees.
+
+        >>> pieces = jittok.load().split_batch(["Hello world", "!"])
+        >>> pieces.data.tobytes(), pieces.offsets.tolist(), pieces.text_offsets.tolist()
+        (b'Hello world!', [0, 5, 11, 12], [0, 2, 3])
+        """
+        from jittok.open_tables.splitting import split_batch
+
+        return split_batch(self._encoder, locate_batch(texts), allowed_special, threads)
+
+    def encode_pieces(
+        self, data: Any, offsets: ArrayLike, *, cache: bool = True, threads: int | None = None
+    ) -> TokenBatch:
+        """Run the model alone on the pieces `data[offsets[i]:offsets[i + 1]]`, with a row for each.
+
+        Without `cache`, a piece that comes again goes through the model again.
+
+        >>> jittok.load().encode_pieces(b"Hello jittok", [0, 5, 12]).tolist()
+        [[15496], [474, 715, 482]]
+        """
+        from jittok.open_tables.encoding import encode_pieces
+
+        return encode_pieces(self._engine, locate_buffer(data, offsets), cache, threads)
+
+    @property
+    def tables(self) -> "Tables":
+        """The vocabulary and the merges as read-only arrays, for NumPy and for `@njit` functions.
+
+        >>> jittok.load().tables.merges[0].tolist()
+        [220, 83, 256]
+        """
+        from jittok.open_tables.building import tables_of
+
+        return self._encoder.derived(tables_of)
 
     def encode_stream(
         self,
@@ -592,14 +632,14 @@ class Tokenizer:
         >>> tok.cache_info()
         CacheInfo(hits=1, misses=2, evictions=0, size=2)
         """
-        return self._encoder.workspaces.cache_info()
+        return self._engine.cache_info()
 
     def cache_clear(self) -> None:
         """Empty the word caches and give their memory back. Ids never depend on them.
 
         >>> jittok.load().cache_clear()
         """
-        self._encoder.clear()
+        self._engine.clear_caches()
         forget_results()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -29,7 +29,7 @@ from jittok.spec.normalizers import SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
-from jittok.stages.models.dropout import splits
+from jittok.stages.models.all_merges import splits
 
 
 def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -> Spec:

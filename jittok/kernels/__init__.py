@@ -1,1 +1,21 @@
-"""All compiled code, a file for each stage or model. `jit` says how a kernel is written and called."""
+"""All compiled code, a file for each stage or model. `jit` says how a kernel is written and called.
+
+The three names here are public. They come from `public` on first use, since that imports Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["find_merge", "find_token", "merge_pieces"]
+
+if TYPE_CHECKING:
+    from jittok.kernels.public import find_merge, find_token, merge_pieces
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'jittok.kernels' has no attribute {name!r}")
+        return getattr(import_module("jittok.kernels.public"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

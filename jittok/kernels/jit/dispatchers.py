@@ -42,12 +42,29 @@ def is_integer(value: Any) -> bool:
     return isinstance(value, int | np.integer) and not isinstance(value, bool)
 
 
-def holds_integers(array: Any) -> bool:
-    return bool(array.ndim == 1 and array.dtype.kind in "iu")
+def holds_integers(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return bool(values.ndim == 1 and values.dtype.kind in "iu")
+    return isinstance(values, list) and all(map(is_integer, values))
 
 
 def widened(value: Any) -> int:
+    """An int64, for whatever `is_integer`."""
     return int(value)
+
+
+def all_widened(values: Any) -> Any:
+    """A new array of int64, for whatever `holds_integers`."""
+    return np.array(values).astype(np.int64)
+
+
+def keep_until_here(array: Any) -> None:
+    """Numba frees an array after its last use, and does not see the uses of what `flat` made of it."""
+
+
+def _compiled(function: Any) -> Any:
+    """Numba would otherwise want a lambda to have the annotations of the function that returns it."""
+    return overload(function, jit_options={"forceinline": True}, strict=False)
 
 
 def _is_flat(kind: Any) -> bool:
@@ -56,6 +73,11 @@ def _is_flat(kind: Any) -> bool:
 
 def _are_bytes(kind: Any) -> bool:
     return _is_flat(kind) and kind.dtype == types.uint8
+
+
+def _are_integers(kind: Any) -> bool:
+    is_sequence = isinstance(kind, types.List) or (isinstance(kind, types.Array) and kind.ndim == 1)
+    return is_sequence and isinstance(kind.dtype, types.Integer)
 
 
 @intrinsic
@@ -72,7 +94,7 @@ def _no_bytes(_: Any) -> Any:
     return FlatArray(types.uint8)(), lambda context, _, call, __: context.get_constant_null(call.return_type)
 
 
-@overload(flat, jit_options={"forceinline": True})
+@_compiled(flat)
 def _compiled_flat(array: Any) -> Any:
     if not _is_flat(array):
         raise errors.TypingError(
@@ -81,29 +103,45 @@ def _compiled_flat(array: Any) -> Any:
     return lambda array: _flat(array)
 
 
-@overload(flat_bytes, jit_options={"forceinline": True})
+@_compiled(flat_bytes)
 def _compiled_flat_bytes(data: Any) -> Any:
     return (lambda data: _flat(data)) if _are_bytes(data) else (lambda data: _no_bytes())
 
 
-@overload(holds_bytes)
+@_compiled(holds_bytes)
 def _compiled_holds_bytes(data: Any) -> Any:
     answer = _are_bytes(data)
     return lambda data: answer
 
 
-@overload(is_integer)
+@_compiled(is_integer)
 def _compiled_is_integer(value: Any) -> Any:
     answer = isinstance(value, types.Integer)
     return lambda value: answer
 
 
-@overload(holds_integers)
-def _compiled_holds_integers(array: Any) -> Any:
-    answer = array.ndim == 1 and isinstance(array.dtype, types.Integer)
-    return lambda array: answer
+@_compiled(holds_integers)
+def _compiled_holds_integers(values: Any) -> Any:
+    answer = _are_integers(values)
+    return lambda values: answer
 
 
-@overload(widened)
+@_compiled(widened)
 def _compiled_widened(value: Any) -> Any:
-    return lambda value: np.int64(value)
+    return (lambda value: np.int64(value)) if isinstance(value, types.Integer) else (lambda value: 0)
+
+
+@_compiled(all_widened)
+def _compiled_all_widened(values: Any) -> Any:
+    def copied(values: Any) -> Any:
+        wide = np.empty(len(values), np.int64)
+        for index in range(len(values)):
+            wide[index] = values[index]
+        return wide
+
+    return copied if _are_integers(values) else (lambda values: np.empty(0, np.int64))
+
+
+@_compiled(keep_until_here)
+def _compiled_keep_until_here(array: Any) -> Any:
+    return lambda array: None

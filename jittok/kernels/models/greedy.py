@@ -5,7 +5,7 @@ Neither makes more ids than a piece has bytes, so the target cannot overflow.
 
 from typing import NamedTuple
 
-from jittok.kernels.jit import U8, helper, kernel
+from jittok.kernels.jit import I64, U8, U32, helper, kernel
 from jittok.kernels.models.trie import Trie, child, longest_match
 from jittok.kernels.status import DONE, NO_UNKNOWN_TOKEN
 from jittok.kernels.text.block import FIRST_MARKER, Pieces, Text, Tokens, emit_marker
@@ -60,3 +60,19 @@ def node_after(trie: Trie, key: U8) -> int:
     for position in range(len(key)):
         node = child(trie, node, key[position])
     return node
+
+
+@kernel
+def match_bytes(trie: Trie, data: U8, offsets: I64, ids: U32, id_offsets: I64) -> int:
+    """The plain kind, for pieces that cannot go into a block because they are not UTF-8."""
+    count = id_offsets[0] = 0
+    for piece in range(len(offsets) - 1):
+        position = offsets[piece]
+        while position < offsets[piece + 1]:
+            token_id, position = longest_match(trie, trie.nodes[0], data, position, offsets[piece + 1])
+            if token_id < 0:
+                return NO_UNKNOWN_TOKEN
+            ids[count] = token_id
+            count += 1
+        id_offsets[piece + 1] = count
+    return DONE

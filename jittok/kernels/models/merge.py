@@ -10,11 +10,14 @@ from typing import NamedTuple
 
 from jittok.kernels.jit import I64, U32, helper, kernel
 from jittok.kernels.jit.primitives import (
+    address_of,
+    i64_at,
     leading_zeros,
     prefetch,
     shift_right,
     store_word,
     trailing_zeros,
+    u32_at,
     without_lowest,
 )
 from jittok.kernels.jit.vectors import minimum_of_64
@@ -36,6 +39,9 @@ from jittok.kernels.text.block import Tokens
 LANE_IDS = 64
 LANES = 64
 REQUEST_WORDS = 3
+_CELLS = LANES * LANE_IDS
+_LANE_WORDS = 4 * LANES + (1 + REQUEST_WORDS) * _CELLS
+_LEVELS = 8
 
 
 class Runs(NamedTuple):
@@ -62,8 +68,48 @@ class Lanes(NamedTuple):
     """Look-ups to do: the cell of `priorities` that asks, the pair, and its slot."""
 
 
+@helper
+def scratch_words(longest_run: int) -> int:
+    """The size of the array that `merge_runs` works in."""
+    return _LANE_WORDS + _LEVELS + _tree_cells(longest_run) + longest_run
+
+
+@helper
+def _tree_cells(longest_run: int) -> int:
+    return longest_run + longest_run // 63 + 64 * _LEVELS
+
+
+@helper
+def _lanes_at(address: int) -> Lanes:
+    cells = address + 32 * LANES
+    return Lanes(
+        i64_at(address, LANES),
+        i64_at(address + 8 * LANES, LANES),
+        i64_at(address + 16 * LANES, LANES),
+        i64_at(address + 24 * LANES, LANES),
+        u32_at(cells, _CELLS),
+        u32_at(cells + 4 * _CELLS, _CELLS),
+        i64_at(cells + 8 * _CELLS, REQUEST_WORDS * _CELLS),
+    )
+
+
+@helper
+def _tree_at(address: int, longest_run: int) -> Tree:
+    first, cells = address + 8 * _LEVELS, _tree_cells(longest_run)
+    return Tree(
+        u32_at(first, cells),
+        i64_at(address, _LEVELS),
+        u32_at(first + 4 * cells, cells),
+        u32_at(first + 8 * cells, longest_run),
+        u32_at(first + 8 * cells + 4 * longest_run, longest_run),
+    )
+
+
 @kernel
-def merge_runs(table: PairTable, runs: Runs, lanes: Lanes, tree: Tree, ids: U32) -> int:
+def merge_runs(table: PairTable, runs: Runs, scratch: I64, longest_run: int, ids: U32) -> int:
+    lanes, tree = _lanes_at(address_of(scratch)), _tree_at(address_of(scratch) + 8 * _LANE_WORDS, longest_run)
+    for lane in range(min(LANES, runs.count[0])):
+        lanes.order[lane] = lane
     run = busy = asked = 0
     while busy or run < runs.count[0]:
         while busy < LANES and run < runs.count[0]:

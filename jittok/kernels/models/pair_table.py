@@ -12,6 +12,7 @@ from jittok.kernels.jit.primitives import choose, high_product
 from jittok.kernels.text.hashing import ODD_1, ODD_2
 
 ID_BITS = 21
+LAST_ID = (1 << ID_BITS) - 2
 MERGE_BITS = 22
 NO_MERGE = (1 << MERGE_BITS) - 1
 GONE = 0xFFFFFFFF

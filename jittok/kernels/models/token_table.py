@@ -47,11 +47,13 @@ def prefetch_record(table: TokenTable, hashed: int) -> None:
 
 @helper
 def find_token(table: TokenTable, hashed: int, data: U8, start: int, length: int) -> int:
-    """The id of the token with these bytes and their `hash_bytes`, or -1."""
+    """The id of the token with these bytes and their `hash_bytes`, or -1. Any table with a slot is safe."""
     slot = first_slot(table, hashed)
-    while table.slots[slot]:
+    for _ in range(len(table.slots)):
+        if table.slots[slot] == 0:
+            break
         record = table.slots[slot] ^ hashed << 32
-        if record >> 32 == 0:
+        if HEADER_BYTES <= record <= len(table.records) - length:
             header = load_word(table.records, record - HEADER_BYTES)
             if header >> 32 == length and same_bytes(data, start, table.records, record, length):
                 return header & 0xFFFFFFFF

@@ -1,7 +1,7 @@
-"""Hashing and comparing byte strings a word at a time. Both read up to seven bytes past a string's end."""
+"""Hashing and comparing byte strings a word at a time. Neither reads past the end of an array."""
 
 from jittok.kernels.jit import U8, helper
-from jittok.kernels.jit.primitives import high_product, load_word, shift_right
+from jittok.kernels.jit.primitives import high_product, load_word, rarely, shift_right
 
 ODD_1 = 0x2D358DCCAA6C78A5
 ODD_2 = 0x4B33A62ED433D4A3
@@ -16,7 +16,13 @@ def mix(left: int, right: int) -> int:
 @helper
 def last_word(data: U8, start: int, length: int) -> int:
     """The last 1 to 8 bytes of a string that is not empty, once its whole words are taken away."""
-    return load_word(data, start + (length - 1 & -8)) & shift_right(-1, -8 * length & 63)
+    first = start + (length - 1 & -8)
+    if rarely(first + 8 > len(data)):
+        word = 0
+        for position in range(first, start + length):
+            word |= data[position] << 8 * (position - first)
+        return word
+    return load_word(data, first) & shift_right(-1, -8 * length & 63)
 
 
 @helper

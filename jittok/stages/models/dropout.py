@@ -4,21 +4,21 @@ Plain BPE makes each token from one pair alone, and its tables keep no other. On
 any pair may meet, so dropout has a table of its own with all of them.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 
 from jittok.errors import UnsupportedError
-from jittok.kernels.jit import I64
 from jittok.kernels.models.dropout import MOST_WAITING, Chance, Queue, merge_with_dropout, start_byte_runs
 from jittok.kernels.models.merge import drop_gone
 from jittok.kernels.models.pair_table import PairTable
 from jittok.kernels.sequence import sequence
 from jittok.kernels.text.block import Pieces, Text, Tokens
-from jittok.spec.models import NORMAL, UNUSED, Bpe, SentencePiece, family, is_bpe
+from jittok.spec.models import Bpe, SentencePiece, family, is_bpe
 from jittok.spec.tokenizer import Spec
+from jittok.stages.models.all_merges import all_merges
 from jittok.stages.models.byte_bpe import ByteBpe
-from jittok.stages.models.character_bpe import CharacterBpeTables, CharacterMerging
+from jittok.stages.models.character_bpe import CharacterMerging
 from jittok.stages.models.merge import PairTableBuilder, new_runs
 from jittok.stages.plan import Plan
 from jittok.stages.stage import Step
@@ -54,46 +54,14 @@ class DropoutBpe:
         )
 
 
-def splits(
-    tokens: Iterable[tuple[str, int]], halves: Mapping[str, int], prefix: str = "", suffix: str = ""
-) -> I64:
-    """A row of (left id, right id, id) for every way to cut each token into two of `halves`.
-
-    An affix is not cut, and stays with a character.
-    """
-    rows = [
-        (left, right, token_id)
-        for token, token_id in tokens
-        for cut in range(1 + len(prefix) * token.startswith(prefix), len(token.removesuffix(suffix)))
-        if (left := halves.get(token[:cut])) is not None
-        and (right := halves.get(prefix + token[cut:])) is not None
-    ]
-    return np.array(rows, np.int64).reshape(-1, 3)
-
-
 def _all_pairs(spec: Spec, stage: ByteBpe | CharacterMerging) -> PairTable:
-    model = spec.model
-    if isinstance(model, SentencePiece) and isinstance(stage, CharacterMerging):
-        merges = _piece_splits(spec.vocabulary.tokens(), model, stage.tables)
+    model, merges = spec.model, all_merges(spec, stage)
+    if isinstance(model, SentencePiece):
         ranks = np.unique(-model.scores, return_inverse=True)[1].astype(np.int64)[merges[:, 2]]
     elif isinstance(model, Bpe) and model.merges is not None:
-        merges, ranks = model.merges.astype(np.int64), np.arange(len(model.merges))
+        ranks = np.arange(len(merges))
     else:
-        ids = spec.vocabulary.to_mapping()
-        merges = splits(ids.items(), ids)
         ranks = merges[:, 2]
     builder = PairTableBuilder(len(merges))
     builder.add(merges[:, 0], merges[:, 1], ranks, merges[:, 2])
     return builder.table
-
-
-def _piece_splits(pieces: list[str], model: SentencePiece, tables: CharacterBpeTables) -> I64:
-    """An unused piece may form only if it is taken apart again. A character may merge with no piece."""
-    forms = model.kinds == NORMAL
-    if len(tables.expansions.ids):
-        own = tables.expansions.ids[tables.expansions.offsets[: len(pieces)]] == np.arange(len(pieces))
-        forms |= (model.kinds == UNUSED) & ~own
-    halves = {pieces[piece]: piece for piece in np.flatnonzero(forms).tolist()}
-    symbols = tables.start.symbols
-    pieceless = np.flatnonzero(symbols >= len(pieces)).tolist()
-    return splits(halves.items(), halves | {chr(point): int(symbols[point]) for point in pieceless})

@@ -6,14 +6,12 @@ import numpy as np
 
 from jittok.errors import UnsupportedError
 from jittok.kernels.jit import I32, I64, U32
-from jittok.kernels.models.merge import LANE_IDS, LANES, REQUEST_WORDS, Lanes, Runs, merge_runs
-from jittok.kernels.models.merge_tree import Tree
-from jittok.kernels.models.pair_table import EMPTY, GONE, ID_BITS, NO_MERGE, PairTable, insert_pairs
+from jittok.kernels.models.merge import Runs, merge_runs, scratch_words
+from jittok.kernels.models.pair_table import EMPTY, GONE, ID_BITS, LAST_ID, NO_MERGE, PairTable, insert_pairs
 from jittok.kernels.text.block import PADDING
 
 _SLOTS_PER_PAIR = 1.6
 _PAIRS_PER_BUCKET = 2
-_LAST_ID = (1 << ID_BITS) - 2
 
 
 class PairTableBuilder:
@@ -32,8 +30,8 @@ class PairTableBuilder:
         """No pair may come twice. Ranks may tie."""
         if len(ranks) == 0:
             return
-        if max(lefts.max(), rights.max()) > _LAST_ID or max(ranks.max(), len(ranks)) >= NO_MERGE:
-            raise UnsupportedError(f"BPE is limited to ids up to {_LAST_ID:,} and to {NO_MERGE:,} merges.")
+        if max(lefts.max(), rights.max()) > LAST_ID or max(ranks.max(), len(ranks)) >= NO_MERGE:
+            raise UnsupportedError(f"BPE is limited to ids up to {LAST_ID:,} and to {NO_MERGE:,} merges.")
         first = len(self._pairs)
         self._pairs = np.concatenate([self._pairs, pairs_of(lefts, rights)])
         self._ranks = np.concatenate([self._ranks, ranks])
@@ -72,24 +70,7 @@ def new_runs(capacity: int) -> Runs:
 
 
 def bind_merge(table: PairTable, runs: Runs, ids: U32, longest_run: int) -> Callable[[], int]:
-    lanes = Lanes(
-        order=np.arange(LANES, dtype=np.int64),
-        starts=np.empty(LANES, np.int64),
-        alive=np.empty(LANES, np.int64),
-        best=np.empty(LANES, np.int64),
-        priorities=np.empty(LANES * LANE_IDS, np.uint32),
-        merges=np.empty(LANES * LANE_IDS, np.uint32),
-        requests=np.empty(REQUEST_WORDS * LANES * LANE_IDS, np.int64),
-    )
-    cells = longest_run + longest_run // 63 + 64 * 8
-    tree = Tree(
-        priorities=np.empty(cells, np.uint32),
-        level_starts=np.empty(8, np.int64),
-        merges=np.empty(cells, np.uint32),
-        widths=np.empty(longest_run, np.uint32),
-        symbols=np.empty(longest_run, np.uint32),
-    )
-    return merge_runs.bind(table, runs, lanes, tree, ids)
+    return merge_runs.bind(table, runs, np.empty(scratch_words(longest_run), np.int64), longest_run, ids)
 
 
 def merge_to_halves(table: PairTable, rows: I32) -> tuple[I64, I64, I64]:

@@ -1,0 +1,138 @@
+"""The kernels that users call, from Python or from their own `@njit` functions.
+
+Each is a Numba dispatcher that checks its arguments and then runs the engine's own code.
+"""
+
+import numpy as np
+
+from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
+from jittok.kernels.jit import I64, U8, U16, U32, helper
+from jittok.kernels.jit.dispatchers import (
+    all_widened,
+    flat,
+    flat_bytes,
+    holds_bytes,
+    holds_integers,
+    is_integer,
+    keep_until_here,
+    public_kernel,
+    widened,
+)
+from jittok.kernels.jit.primitives import u32_at
+from jittok.kernels.models.merge_batch import (
+    LARGEST_CAPACITY,
+    batch_scratch_words,
+    block_capacity,
+    growth_of,
+    is_merge_model,
+    merge_batch,
+)
+from jittok.kernels.models.pair_table import LAST_ID, NO_MERGE, PairTable, merge_in, pair_of, slot_of
+from jittok.kernels.models.token_table import TokenTable
+from jittok.kernels.models.token_table import find_token as find_hashed_token
+from jittok.kernels.status import DONE
+from jittok.kernels.tables import Tables
+from jittok.kernels.text.hashing import hash_bytes
+
+_NOT_BYTES = "data must be bytes, or a flat and contiguous array of uint8."
+_CHANGED = "The fields of these tables do not belong together. Pass tok.tables as it is."
+
+
+@public_kernel(allocates=False)
+def find_merge(tables: Tables, left: int, right: int) -> tuple[int, int]:
+    """The rank of the merge of two ids and the id that it makes, or (-1, -1) if they do not merge.
+
+    >>> jittok.kernels.find_merge(jittok.load().tables, 220, 83)
+    (0, 256)
+    """
+    if not (is_integer(left) and is_integer(right)):
+        raise InvalidTypeError("left and right must be integers.")
+    left_id, right_id, size = widened(left), widened(right), len(tables.token_offsets) - 1
+    if not (0 <= left_id < size and 0 <= right_id < size):
+        raise InvalidValueError("left and right must be ids, from 0 up to but not including vocab_size.")
+    if len(tables.merges) == 0 or left_id > LAST_ID or right_id > LAST_ID:
+        return -1, -1
+    if len(tables.pair_pilots) == 0 or len(tables.pair_slots) == 0 or tables.merges.shape[1] != 3:
+        raise InvalidValueError(_CHANGED)
+    row = _row_of(flat(tables.pair_pilots), flat(tables.pair_slots), left_id, right_id)
+    if row == NO_MERGE:
+        return -1, -1
+    if row >= len(tables.merges) or row >= len(tables.merge_ranks):
+        raise InvalidValueError(_CHANGED)
+    if tables.merges[row, 0] != left_id or tables.merges[row, 1] != right_id:
+        raise InvalidValueError(_CHANGED)
+    return widened(tables.merge_ranks[row]), widened(tables.merges[row, 2])
+
+
+@public_kernel(allocates=False)
+def find_token(tables: Tables, data: U8 | bytes, start: int, end: int) -> int:
+    """The id of the token whose bytes are `data[start:end]`, or -1.
+
+    >>> jittok.kernels.find_token(jittok.load().tables, b"Hello world", 5, 11)
+    995
+    """
+    if not holds_bytes(data):
+        raise InvalidTypeError(_NOT_BYTES)
+    if not (is_integer(start) and is_integer(end)):
+        raise InvalidTypeError("start and end must be integers.")
+    octets, first, last = flat_bytes(data), widened(start), widened(end)
+    if not 0 <= first <= last <= len(octets):
+        raise InvalidValueError("The range must keep to 0 <= start <= end <= len(data).")
+    if len(tables.token_slots) == 0:
+        raise InvalidValueError(_CHANGED)
+    if first == last:
+        return -1
+    return _id_of(flat(tables.token_slots), flat(tables.token_records), octets, first, last - first)
+
+
+@public_kernel(allocates=True)
+def merge_pieces(tables: Tables, data: U8 | bytes, offsets: I64) -> tuple[U32, I64]:
+    """The ids that BPE gives the pieces `data[offsets[i]:offsets[i + 1]]`, and the offsets of those ids.
+
+    >>> ids, id_offsets = jittok.kernels.merge_pieces(jittok.load().tables, b"a jittok", np.array([0, 1, 8]))
+    >>> ids.tolist(), id_offsets.tolist()
+    ([64, 474, 715, 482], [0, 1, 4])
+    """
+    model = flat(tables.merge_model)
+    if len(model) == 0:
+        raise UnsupportedError("This model has no merges. Call tok.encode_pieces, which runs any model.")
+    if not is_merge_model(model):
+        raise InvalidValueError(_CHANGED)
+    if not holds_bytes(data):
+        raise InvalidTypeError(_NOT_BYTES)
+    if not holds_integers(offsets):
+        raise InvalidTypeError("offsets must be a flat array of integers.")
+    octets, bounds = flat_bytes(data), all_widened(offsets)  # A copy, which cannot change once it is checked.
+    if len(bounds) == 0:
+        raise InvalidValueError("offsets must have n + 1 entries for n pieces.")
+    for index in range(len(bounds)):
+        if not (bounds[index - 1] if index else 0) <= bounds[index] <= len(octets):
+            raise InvalidValueError("offsets must be in order, and from 0 to len(data).")
+    capacity = block_capacity(model, flat(bounds))
+    if capacity > LARGEST_CAPACITY:
+        raise InvalidValueError("A piece is too long to merge, at 2 GiB or more. Divide it.")
+
+    scratch = np.empty(batch_scratch_words(capacity), np.int64)
+    ids = np.empty(growth_of(model) * (bounds[-1] - bounds[0]), np.uint32)
+    id_offsets = np.empty(len(bounds), np.int64)
+    status = merge_batch(model, octets, flat(bounds), flat(scratch), capacity, flat(ids), flat(id_offsets))
+    keep_until_here(bounds)
+    keep_until_here(scratch)
+    if status != DONE:
+        raise InvalidValueError(
+            "A piece is not UTF-8, and this model merges characters. tok.encode_pieces says which it is."
+        )
+    return ids[: id_offsets[-1]].copy(), id_offsets
+
+
+@helper
+def _row_of(pilots: U16, slots: I64, left: int, right: int) -> int:
+    table, pair = PairTable(pilots, slots, u32_at(0, 0), u32_at(0, 0)), pair_of(left, right)
+    return merge_in(table, slot_of(table, pair), pair)
+
+
+@helper
+def _id_of(slots: I64, records: U8, data: U8, start: int, length: int) -> int:
+    """A single look-up reads no sieve, so the slots stand in its place."""
+    table = TokenTable(slots, records, slots)
+    return find_hashed_token(table, hash_bytes(data, start, length), data, start, length)

@@ -1,0 +1,112 @@
+"""Build a tokenizer's `Tables`."""
+
+import numpy as np
+
+from jittok.decoding.byte_table import vocab_size
+from jittok.kernels.jit import F64, I64, U8
+from jittok.kernels.jit.frames import packed
+from jittok.kernels.models.character_bpe import CharacterTables
+from jittok.kernels.models.merge_batch import LAYOUT, MergeModel
+from jittok.kernels.models.token_table import TokenTable
+from jittok.kernels.tables import Tables, read_only_tables
+from jittok.spec.byte_alphabet import unspell
+from jittok.spec.models import Bpe, SentencePiece, Unigram, is_bpe
+from jittok.spec.tokenizer import Spec
+from jittok.stages.arrays import positions
+from jittok.stages.models.all_merges import RankedMerges, ranked_merges
+from jittok.stages.models.byte_bpe import ByteBpe
+from jittok.stages.models.character_bpe import NO_EXPANSIONS, CharacterMerging
+from jittok.stages.models.choose import takes_bytes
+from jittok.stages.models.spellings import byte_token_ids, token_table
+from jittok.stages.plan import Plan
+from jittok.stages.trie import trie_of
+
+_NO_BYTES = np.zeros(0, np.uint8)
+
+
+def tables_of(plan: Plan) -> Tables:
+    spec, model = plan.spec, plan.spec.model
+    data, offsets, own_ids = _tokens(spec)
+    lengths = np.diff(offsets)
+    if takes_bytes(spec):
+        byte_ids, singles = np.full(256, -1, np.int32), own_ids[lengths[own_ids] == 1]
+        byte_ids[data[offsets[singles]]] = singles
+    else:
+        byte_ids = byte_token_ids(spec.vocabulary, getattr(model, "byte_fallback", False))
+    merges, ranks = np.zeros((0, 3), np.int32), np.zeros(0, np.int32)
+    pilots, slots = np.zeros(0, np.uint16), np.zeros(0, np.int64)
+    if is_bpe(model):
+        merges, ranks, rows = plan.store.get("merges", RankedMerges, lambda: ranked_merges(spec, plan.model))
+        pilots, slots = rows.pilots, rows.slots
+    tokens = _token_table(data, offsets, own_ids)
+    ignore_merges = isinstance(model, Bpe) and model.ignore_merges
+    flags = np.array([takes_bytes(spec)]), np.array([ignore_merges])
+    hash_tables = pilots, slots, tokens.slots, tokens.records
+    scores = _scores(spec, len(lengths))
+    return read_only_tables(
+        data, offsets, byte_ids, merges, ranks, scores, *flags, *hash_tables, merge_model(plan)
+    )
+
+
+def merge_model(plan: Plan) -> I64:
+    """What `merge_batch` takes. It is empty unless the model is BPE."""
+    stage = plan.model
+    if isinstance(stage, ByteBpe):
+        start = CharacterTables(
+            symbols=np.zeros(0, np.int32),
+            row_size=0,
+            prefix_offset=0,
+            suffix_offset=0,
+            prefix=_NO_BYTES,
+            suffix=_NO_BYTES,
+            joins=_NO_BYTES,
+            stand_ins_merge=False,
+            byte_ids=stage.tables.start.byte_ids,
+            unk_id=-1,
+            fuse_unk=False,
+            ignore_merges=True,
+            whole=stage.tables.start.whole,
+            has_frozen=False,
+            frozen=trie_of({}),
+        )
+        model = MergeModel(LAYOUT, 1, True, start, stage.tables.pairs, NO_EXPANSIONS)
+    elif isinstance(stage, CharacterMerging) and is_bpe(plan.spec.model):
+        start = stage.tables.start
+        growth = 1 + (len(start.prefix) + len(start.suffix)) * bool((start.byte_ids >= 0).any())
+        model = MergeModel(LAYOUT, growth, False, start, stage.tables.pairs, stage.tables.expansions)
+    else:
+        return np.zeros(0, np.int64)
+    words = packed(model)
+    return np.append(words, LAYOUT + len(words) + 1)
+
+
+def _tokens(spec: Spec) -> tuple[U8, I64, I64]:
+    """The bytes and offsets of every id, and the ids whose bytes the model itself can match."""
+    vocabulary = spec.vocabulary
+    data, offsets, own_ids = vocabulary.data, vocabulary.offsets, vocabulary.ids
+    starts, lengths = np.zeros((2, vocab_size(spec)), np.int64)
+    if takes_bytes(spec):
+        (data, offsets), in_alphabet = unspell(data, offsets)
+        own_ids = own_ids[in_alphabet]
+    added = {token.id: token.content.encode() for token in spec.added_tokens}
+    added_offsets = len(data) + np.cumsum([0, *map(len, added.values())], dtype=np.int64)
+    for ids, bounds in ((np.fromiter(added, np.int64), added_offsets), (vocabulary.ids, offsets)):
+        starts[ids], lengths[ids] = bounds[:-1], np.diff(bounds)
+    both = np.concatenate([data, np.frombuffer(b"".join(added.values()), np.uint8)])
+    return both[positions(starts, lengths)], np.append(0, np.cumsum(lengths)), own_ids
+
+
+def _token_table(data: U8, offsets: I64, own_ids: I64) -> TokenTable:
+    """Of equal tokens the first put in is found. That is the model's own, and its last as in Unigram."""
+    lengths = np.diff(offsets)
+    ids = np.concatenate([own_ids[::-1], np.delete(np.arange(len(lengths)), own_ids)])
+    ids = ids[lengths[ids] > 0]
+    return token_table(data, offsets[ids], lengths[ids], ids)
+
+
+def _scores(spec: Spec, size: int) -> F64:
+    if not isinstance(spec.model, Unigram | SentencePiece):
+        return np.zeros(0)
+    scores = np.full(size, -np.inf)
+    scores[spec.vocabulary.ids] = spec.model.scores
+    return scores

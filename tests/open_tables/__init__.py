@@ -1,0 +1,1 @@
+"""Tests of the tables, the two halves of encoding, and the public kernels."""
