@@ -358,7 +358,7 @@ class Tokenizer:
         >>> jittok.load().truncate("One fish, two fish.", 2)
         'One fish'
         """
-        from jittok.chunking.truncation import truncate
+        from jittok.chunking.chunks import truncate
 
         options = self._encoder.options(add_special_tokens, allowed_special)
         return truncate(self._encoder, options, text, max_tokens, keep, boundary)

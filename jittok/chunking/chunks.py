@@ -1,4 +1,4 @@
-"""Cut a text into slices that each fit a budget of tokens."""
+"""Cut a text to a budget of tokens: into slices that each fit it, or down to its start or end."""
 
 from jittok.chunking.search import Search, checked_count, checked_text, run_search
 from jittok.encoding.encoder import Encoder
@@ -56,3 +56,15 @@ def chunk(
 
     run_search(encoder, options, text, budget, boundary, take, overlap)
     return chunks
+
+
+def truncate(
+    encoder: Encoder, options: Options, text: str | bytes, max_tokens: int, keep: str, boundary: str
+) -> str:
+    text, budget = checked_text(text), checked_count("max_tokens", max_tokens, 1)
+    if not isinstance(keep, str) or keep not in ("start", "end"):
+        raise InvalidValueError(f"keep must be 'start' or 'end', not {keep!r:.40}.")
+    way = 1 if keep == "start" else -1
+    cuts: list[int] = []
+    run_search(encoder, options, text, budget, boundary, lambda found: cuts.append(found.found[0]), way=way)
+    return text[: cuts[0]] if way > 0 else text[cuts[0] :]

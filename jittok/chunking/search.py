@@ -15,15 +15,9 @@ from jittok.encoding.program import program_in
 from jittok.encoding.tasks import LONGEST_PART
 from jittok.encoding.workspace import Workspace
 from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.kernels.chunking import search as kernels
 from jittok.kernels.chunking.boundaries import CHARACTER, CODE_POINT, LINE, PARAGRAPH, SENTENCE, TRIMS, WORD
-from jittok.kernels.chunking.search import (
-    CHUNK_COUNT,
-    CHUNK_WORDS,
-    KINDS,
-    LAST_END,
-    find_chunks,
-    find_truncation,
-)
+from jittok.kernels.chunking.search import CHUNK_COUNT, CHUNK_WORDS, KINDS, LAST_END
 from jittok.kernels.chunking.slices import BLOCK_ROWS, MAX_TOKENS, SLICE_UNITS, Meter
 from jittok.kernels.encode import Pipeline
 from jittok.kernels.jit import cpython
@@ -65,7 +59,7 @@ class Search:
         self.source = new_source(options.front.allowed)
         job, found = np.zeros(KINDS + 1, np.int64), np.empty(CHUNK_WORDS * _CHUNK_ROOM, np.int64)
         self.job, self.found, self.state = job.data, found.data, self.meter.state.data  # Quicker to index.
-        kernel = find_truncation if way else find_chunks
+        kernel = kernels.find_truncation if way else kernels.find_chunks
         self.step = kernel.bind(self.meter, self.source, job, found)
         self._texts: list[str] = []
         self._part = np.empty(PART_WORDS, np.int64)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import click
 
 import jittok
-from jittok.cli import compiling, shards, texts, training, views, vocabularies
+from jittok.cli import compiling, shards, texts, vocabularies
 from jittok.cli.output import abandon_stdout, flush, notice
 from jittok.errors import JittokError
 
@@ -21,11 +21,7 @@ _KEYWORD = re.compile(
 
 
 @click.group(
-    commands=[
-        command
-        for module in (texts, views, shards, vocabularies, training, compiling)
-        for command in module.COMMANDS
-    ],
+    commands=[*texts.COMMANDS, *shards.COMMANDS, *vocabularies.COMMANDS, *compiling.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(jittok.__version__, message="jittok %(version)s")

@@ -22,9 +22,13 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def unescaped(text: str) -> str:
+def _unescaped(text: str) -> str:
     """A shell makes a newline awkward to type."""
     return re.sub(r"\\([nrt0\\])", lambda found: _ESCAPES[found[1]], text)
+
+
+def separator(meaning: str, **details: Any) -> Decorator:
+    return click.option("--separator", metavar="TEXT", type=_unescaped, help=meaning, **details)
 
 
 def _special_tokens(context: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> Any:
@@ -59,12 +63,7 @@ loading = together(
     loading_details,
 )
 reading = together(
-    click.option(
-        "--separator",
-        metavar="TEXT",
-        type=unescaped,
-        help=r"Cut plain text into documents at this text; '\n' makes each line one.",
-    ),
+    separator(r"Cut plain text into documents at this text; '\n' makes each line one."),
     click.option("--field", metavar="NAME", default="text", help="The column that holds the text."),
     click.option(
         "--input-format",

@@ -89,13 +89,7 @@ def retokenize(source: str, out: str, to: str, scheduler: str | None, in_json: b
 @click.argument("folder")
 @options.loading
 @click.option("--split", type=click.Choice(["train", "val"]), default="train", help="Which documents.")
-@click.option(
-    "--separator",
-    metavar="TEXT",
-    type=options.unescaped,
-    default="<|endoftext|>",
-    help="What follows each document, unless --json is given.",
-)
+@options.separator("What follows each document, unless --json is given.", default="<|endoftext|>")
 @click.option("--json", "in_json", is_flag=True, help="Write JSON Lines.")
 @click.option("--field", metavar="NAME", default="text", help="For --json: the key of the text.")
 @options.progress

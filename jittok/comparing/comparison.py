@@ -7,9 +7,18 @@ from typing import Any
 from jittok.comparing.measuring import Measures, measure
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
-from jittok.views.figures import figure, speed_notes
 from jittok.views.plotting import bars, data_frame
-from jittok.views.rendering import Markup, View, html_frame, html_table, html_text, terminal_text, text_table
+from jittok.views.rendering import (
+    Markup,
+    View,
+    figure,
+    html_frame,
+    html_table,
+    html_text,
+    speed_notes,
+    terminal_text,
+    text_table,
+)
 
 Texts = str | bytes | Iterable[str | bytes]
 
@@ -56,14 +65,10 @@ class Comparison(View):
         return "\n\n".join([text_table(*self._table()), *self._notes()])
 
     def _table(self) -> tuple[list[str], list[list[str]]]:
-        rows = [
-            [
-                row.corpus,
-                row.tokenizer,
-                *(figure(getattr(row, key), form) for key, (_, form) in _COLUMNS.items()),
-            ]
-            for row in self.rows
-        ]
+        rows = []
+        for row in self.rows:
+            figures = (figure(getattr(row, key), form) for key, (_, form) in _COLUMNS.items())
+            rows.append([row.corpus, row.tokenizer, *figures])
         return ["corpus", "tokenizer", *(heading for heading, _ in _COLUMNS.values())], rows
 
     def _notes(self) -> list[str]:
@@ -87,10 +92,7 @@ class SideBySide(Comparison):
         return "\n\n".join(f"{terminal_text(name)}\n{view.text()}" for name, view in self.views.items())
 
 
-def compare(
-    engines: list[tuple[object, Engine]],
-    corpora: Mapping[str, Texts] | Texts,
-) -> Comparison:
+def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] | Texts) -> Comparison:
     named = _by_name(engines, "tokenizers")
     if isinstance(corpora, str | bytes):
         from jittok.views.showing import LIMIT, Shown
@@ -100,13 +102,10 @@ def compare(
             rows, {name: Shown(engine, corpora, False, (), LIMIT) for name, engine in named.items()}
         )
     by_name = _by_name(corpora.items() if isinstance(corpora, Mapping) else [("texts", corpora)], "corpora")
-    return Comparison(
-        tuple(
-            row
-            for name, texts in by_name.items()
-            for row in measure(named, name, [texts] if isinstance(texts, str | bytes) else texts)
-        )
-    )
+    measured: list[Measures] = []
+    for name, texts in by_name.items():
+        measured += measure(named, name, [texts] if isinstance(texts, str | bytes) else texts)
+    return Comparison(tuple(measured))
 
 
 def _by_name(items: Iterable[tuple[object, Any]], argument: str) -> dict[str, Any]:

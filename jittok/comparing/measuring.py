@@ -15,8 +15,8 @@ from jittok.engine import Engine
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.kernels.text.block import TEXT_START
 from jittok.kernels.text.cuts import cut_parts
-from jittok.spec.models import BYTE, UNKNOWN, LongestMatch, SentencePiece
-from jittok.views.figures import ratio
+from jittok.spec.models import BYTE, UNKNOWN, SentencePiece
+from jittok.views.rendering import ratio
 
 _PORTION_BYTES = 1 << 23
 _WINDOW_CHARACTERS = 1 << 20
@@ -108,7 +108,7 @@ def _unknown_and_byte_ids(engine: Engine) -> tuple[list[int], list[int]]:
     model = engine.spec.model
     if isinstance(model, SentencePiece):
         return np.flatnonzero(model.kinds == UNKNOWN).tolist(), np.flatnonzero(model.kinds == BYTE).tolist()
-    unknown = [] if isinstance(model, LongestMatch) or model.unk_id is None else [model.unk_id]
+    unknown = [] if model.unk_id is None else [model.unk_id]
     bytes_spelled = range(256 if getattr(model, "byte_fallback", False) else 0)
     ids = (engine.lexicon.token_to_id(f"<0x{byte:02X}>") for byte in bytes_spelled)
     return unknown, [token_id for token_id in ids if token_id is not None]

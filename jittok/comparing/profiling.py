@@ -18,9 +18,19 @@ from jittok.encoding.word_cache import CacheInfo
 from jittok.errors import InvalidValueError
 from jittok.kernels.text.block import TEXT_START
 from jittok.stages.plan import Plan
-from jittok.views.figures import figure, ratio, speed_notes
 from jittok.views.plotting import bars, data_frame
-from jittok.views.rendering import Markup, View, counted, html_frame, html_table, html_text, text_table
+from jittok.views.rendering import (
+    Markup,
+    View,
+    counted,
+    figure,
+    html_frame,
+    html_table,
+    html_text,
+    ratio,
+    speed_notes,
+    text_table,
+)
 
 _ROUNDS = 3
 _ONE_ROUND_BYTES = 20_000_000
@@ -95,14 +105,10 @@ class Profile(View):
         return ["stage", "cold MB/s", "of the time", "warm MB/s", "of the time"], rows
 
     def _cache_table(self) -> tuple[list[str], list[list[str]]]:
-        rows = [
-            [
-                name,
-                *(f"{count:,}" for count in info),
-                figure(ratio(info.hits, info.hits + info.misses), ".1%"),
-            ]
-            for name, info in (("cold", self.cold_cache), ("warm", self.warm_cache))
-        ]
+        rows = []
+        for name, info in (("cold", self.cold_cache), ("warm", self.warm_cache)):
+            hit_rate = figure(ratio(info.hits, info.hits + info.misses), ".1%")
+            rows.append([name, *(f"{count:,}" for count in info), hit_rate])
         return ["cache", *CacheInfo._fields, "hit rate"], rows
 
 
@@ -117,10 +123,8 @@ def profile(plan: Plan, texts: Iterable[str | bytes]) -> Profile:
     if not byte_count:
         raise InvalidValueError("There is no text to profile. Pass some texts that are not empty.")
     nulls = sum(len(each.nulls) for each in located if each.nulls is not None)
-    tokens, pieces = (
-        counts.id_count - nulls * (len(plan.prefix) + len(plan.suffix)),
-        count_pieces(encoder, located),
-    )
+    tokens = counts.id_count - nulls * (len(plan.prefix) + len(plan.suffix))
+    pieces = count_pieces(encoder, located)
 
     def locate() -> Iterable[Located]:
         """Anything but a list may read a file or run the caller's code, which is not ours to time."""

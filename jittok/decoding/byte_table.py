@@ -11,17 +11,8 @@ from jittok.decoding.tokens import Tokens, strings
 from jittok.kernels.decoding.byte_runs import KEEP_BROKEN, REPLACE_BYTES, REPLACE_RUN
 from jittok.kernels.decoding.byte_table import ENTRY, IS_BYTE, IS_SPECIAL, OUTLINED, STAYS_FIRST, ByteTable
 from jittok.kernels.jit import U8
+from jittok.spec import decoders
 from jittok.spec.byte_alphabet import Strings, unspell
-from jittok.spec.decoders import (
-    BpeDecoder,
-    ByteFallbackDecoder,
-    ByteLevelDecoder,
-    FuseDecoder,
-    MetaspaceDecoder,
-    SentencePieceDecoder,
-    StripDecoder,
-    WordPieceDecoder,
-)
 from jittok.spec.tokenizer import Spec
 from jittok.stages.arrays import padded, positions
 
@@ -47,12 +38,12 @@ def byte_table(spec: Spec, tokens: Tokens) -> ByteTable:
             data, offsets = tokens.spellings
             spaced = np.insert(data, offsets[:-1], ord(" ")), offsets + np.arange(len(offsets))
             return _packed(tokens, [_Form(spaced), _Form(tokens.spellings)])
-        case (SentencePieceDecoder() as decoder,):
+        case (decoders.SentencePieceDecoder() as decoder,):
             return NOT_FOLDED if decoder.denormalizer else _piece_table(spec, decoder, tokens)
     return _chain_table(spec, tokens)
 
 
-def _piece_table(spec: Spec, decoder: SentencePieceDecoder, tokens: Tokens) -> ByteTable:
+def _piece_table(spec: Spec, decoder: decoders.SentencePieceDecoder, tokens: Tokens) -> ByteTable:
     rows = pieces(spec, decoder, tokens)
     flags = np.array([piece.flags for piece in rows], np.uint8)
     middle = _Form(strings([piece.middle for piece in rows]), flags & ~np.uint8(STAYS_FIRST))
@@ -67,17 +58,21 @@ def _chain_table(spec: Spec, tokens: Tokens) -> ByteTable:
         step for step in takewhile(lambda s: isinstance(s, TokenStep), chain) if isinstance(step, TokenStep)
     ]
     rest = list(chain[len(steps) :])
-    to_bytes = rest.pop(0) if rest and isinstance(rest[0], ByteLevelDecoder | ByteFallbackDecoder) else None
-    joined = isinstance(to_bytes, ByteLevelDecoder) or rest[:1] == [FuseDecoder()]
-    match [step for step in rest if step != FuseDecoder()]:
+    to_bytes = (
+        rest.pop(0)
+        if rest and isinstance(rest[0], decoders.ByteLevelDecoder | decoders.ByteFallbackDecoder)
+        else None
+    )
+    joined = isinstance(to_bytes, decoders.ByteLevelDecoder) or rest[:1] == [decoders.FuseDecoder()]
+    match [step for step in rest if step != decoders.FuseDecoder()]:
         case []:
             strip_byte, strip_count = 0, 0
-        case [StripDecoder(content, start, 0)] if joined and content.isascii():
+        case [decoders.StripDecoder(content, start, 0)] if joined and content.isascii():
             strip_byte, strip_count = ord(content), min(start, 1 << 62)
         case _:
             return NOT_FOLDED
 
-    texts = tokens.texts() if steps or isinstance(to_bytes, ByteFallbackDecoder) else None
+    texts = tokens.texts() if steps or isinstance(to_bytes, decoders.ByteFallbackDecoder) else None
 
     def form(first: bool, last: bool) -> _Form:
         spellings = tokens.spellings
@@ -85,20 +80,22 @@ def _chain_table(spec: Spec, tokens: Tokens) -> ByteTable:
             respelled = texts
             for step in steps:
                 respelled = respell(step, respelled, first=first, last=last)
-            if isinstance(to_bytes, ByteFallbackDecoder):
+            if isinstance(to_bytes, decoders.ByteFallbackDecoder):
                 return _with_byte_tokens(respelled)
             spellings = strings(list(map(str.encode, respelled)))
         return _Form(unspell(*spellings)[0] if to_bytes else spellings)
 
-    first_differs = any(isinstance(step, WordPieceDecoder | MetaspaceDecoder) for step in steps)
+    first_differs = any(
+        isinstance(step, decoders.WordPieceDecoder | decoders.MetaspaceDecoder) for step in steps
+    )
     places = [False, True] if first_differs else [False]
     forms = [form(first, last=False) for first in places]
     tails: U8 | None = _NONE
-    if any(isinstance(step, BpeDecoder) for step in steps):
+    if any(isinstance(step, decoders.BpeDecoder) for step in steps):
         tails = _tails(tokens, forms, [form(first, last=True) for first in places])
     if tails is None:
         return NOT_FOLDED
-    repair = REPLACE_RUN if isinstance(to_bytes, ByteFallbackDecoder) else KEEP_BROKEN
+    repair = REPLACE_RUN if isinstance(to_bytes, decoders.ByteFallbackDecoder) else KEEP_BROKEN
     return _packed(tokens, forms)._replace(
         tails=tails, repair=repair, strip_byte=strip_byte, strip_count=strip_count
     )

@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from jittok.decoding.byte_stream import TARGET_BYTES, ByteStream
 from jittok.decoding.byte_table import byte_table, vocab_size
 from jittok.decoding.ids import IDS_AT_ONCE, id_blocks, id_rows, unknown_id
 from jittok.decoding.stepwise import StepwiseDecoder
 from jittok.decoding.tokens import Tokens, decoder_tokens
 from jittok.errors import InvalidValueError, UndecodableError
+from jittok.kernels.decoding import byte_table as at
 from jittok.kernels.decoding.byte_table import CURSOR_SIZE, ENTRY, NO_TOKEN, OUTLINED, ByteTable, write_tokens
 from jittok.kernels.decoding.objects import Writer, decode_rows, decode_short
 from jittok.kernels.jit import I64, U8, U32, cpython
+from jittok.kernels.status import FULL, UNKNOWN_ID
 from jittok.memory import GrowingArray
 from jittok.spec.tokenizer import Spec
 from jittok.stages.store import TableStore
@@ -28,6 +29,8 @@ ShortDecoder = Callable[[object], Any]
 _SHORT_IDS = 1 << 14
 _IDS_WORTH_A_LIST = 1 << 10
 """Up to here, making a list of an array or a tuple costs less than binding a kernel to it."""
+TARGET_BYTES = 1 << 18
+"""Small enough to stay in the processor's cache until it is copied out."""
 
 
 class Decoder:
@@ -82,7 +85,7 @@ class Decoder:
     def token_bytes(self, token_id: int) -> bytes:
         table = self.table
         if not table.size:
-            return self._stepwise.token_bytes(token_id)
+            return self.stepwise.token_bytes(token_id)
         entry = table.entries[token_id * ENTRY :][:ENTRY].tobytes() if 0 <= token_id < table.size else b""
         if not entry or entry[-1] == NO_TOKEN:
             raise unknown_id(token_id, self._size)
@@ -101,12 +104,9 @@ class Decoder:
         ids = {*self._spec.vocabulary.ids.tolist(), *(token.id for token in self._spec.added_tokens)}
         return {token_id: self.token_bytes(token_id) for token_id in sorted(ids)}
 
-    def for_streams(self) -> StepwiseDecoder:
-        """A stream runs the steps themselves: for one id, a kernel's call would cost more than its work."""
-        return self._stepwise
-
     @cached_property
-    def _stepwise(self) -> StepwiseDecoder:
+    def stepwise(self) -> StepwiseDecoder:
+        """A stream always uses it: for one id, a kernel's call would cost more than its work."""
         return StepwiseDecoder(self._spec, self._tokens())
 
     def _tokens(self) -> Tokens:
@@ -145,7 +145,7 @@ class Decoder:
         blocks = id_blocks(ids, self._size)
         if not self.table.size:
             values = (value for block, _ in blocks for value in block.tolist())
-            yield np.frombuffer(self._stepwise.decode(values, skips, repairs), np.uint8)
+            yield np.frombuffer(self.stepwise.decode(values, skips, repairs), np.uint8)
             return
         stream = ByteStream(self.table, skips, repairs)
         for block, is_last in blocks:
@@ -173,3 +173,30 @@ def _check_handler(errors: str) -> None:
         raise InvalidValueError(
             f"errors must name a handler such as 'replace' or 'strict', not {errors!r}."
         ) from None
+
+
+class ByteStream:
+    """One text in the making: ids go in, and bytes come out once nothing can change them."""
+
+    def __init__(self, table: ByteTable, skips: bool, repairs: bool) -> None:
+        self._table, self._skips, self._repairs = table, skips, repairs
+        self._cursor = np.zeros(CURSOR_SIZE, np.int64)
+        self._target = np.empty(TARGET_BYTES, np.uint8)
+
+    def write(self, ids: U32, ends_text: bool) -> Iterator[U8]:
+        """Each view is good until the next is asked for."""
+        cursor = self._cursor
+        cursor[at.INDEX], cursor[at.END], cursor[at.ENDS_TEXT] = 0, len(ids), ends_text
+        status = FULL
+        while status == FULL:
+            target = self._target
+            status = write_tokens(self._table, self._skips, self._repairs, ids, cursor, target)
+            if status == UNKNOWN_ID:
+                raise unknown_id(ids[cursor[at.INDEX]], self._table.size)
+            start, settled, size = cursor[at.START : at.SIZE + 1].tolist()
+            if settled:
+                yield target[start:settled]
+                target[: size - settled] = target[settled:size]
+                cursor[at.START], cursor[at.SETTLED], cursor[at.SIZE] = 0, 0, size - settled
+            elif status == FULL:  # One token, or one run of byte tokens, needs more than all of it.
+                self._target = np.concatenate([target, np.empty_like(target)])

@@ -29,9 +29,8 @@ class Lexicon:
 
     @cached_property
     def _tokens_by_id(self) -> dict[int, str]:
-        vocabulary = self._spec.vocabulary
         added = {token.id: token.content for token in self._spec.added_tokens}
-        return dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True)) | added
+        return self._spec.vocabulary.by_id() | added
 
     def token_to_id(self, token: str | bytes) -> int | None:
         if isinstance(token, bytes):

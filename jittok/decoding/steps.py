@@ -13,22 +13,18 @@ import numpy as np
 
 from jittok.patterns.parser import parse
 from jittok.patterns.search import Search
+from jittok.spec import decoders
 from jittok.spec.byte_alphabet import CODE_POINTS
-from jittok.spec.decoders import (
-    BpeDecoder,
-    ByteFallbackDecoder,
-    ByteLevelDecoder,
-    CtcDecoder,
-    Decoder,
-    FuseDecoder,
-    MetaspaceDecoder,
-    ReplaceDecoder,
-    StripDecoder,
-    WordPieceDecoder,
-)
+from jittok.spec.decoders import Decoder
 from jittok.spec.pre_tokenizers import Pattern
 
-TokenStep = WordPieceDecoder | MetaspaceDecoder | BpeDecoder | ReplaceDecoder | StripDecoder
+TokenStep = (
+    decoders.WordPieceDecoder
+    | decoders.MetaspaceDecoder
+    | decoders.BpeDecoder
+    | decoders.ReplaceDecoder
+    | decoders.StripDecoder
+)
 """The steps that make one token of each, knowing only whether it is the first or the last."""
 
 _BYTE_TOKEN = r"<0x([0-9A-Fa-f+][0-9A-Fa-f])>"  # Rust's integers may start with a plus sign.
@@ -55,8 +51,8 @@ def bytes_in_middle(steps: Sequence[Decoder], token: str) -> bytes:
     for step in steps:
         if not isinstance(step, TokenStep):
             token = "".join(run_step(step, [token], repairs=False))
-            joined |= isinstance(step, FuseDecoder | ByteLevelDecoder)
-        elif not (joined and isinstance(step, StripDecoder)):
+            joined |= isinstance(step, decoders.FuseDecoder | decoders.ByteLevelDecoder)
+        elif not (joined and isinstance(step, decoders.StripDecoder)):
             [token] = respell(step, [token], first=joined, last=joined)
     return _raw(token)
 
@@ -70,19 +66,19 @@ def byte_of(token: str) -> int | None:
 def respell(step: TokenStep, tokens: list[str], *, first: bool, last: bool) -> list[str]:
     """What each of the tokens would become at one kind of place in a text."""
     match step:
-        case WordPieceDecoder(prefix, cleanup):
+        case decoders.WordPieceDecoder(prefix, cleanup):
             if not first:
                 tokens = [
                     token[len(prefix) :] if token.startswith(prefix) else " " + token for token in tokens
                 ]
             return _cleaned(tokens) if cleanup else tokens
-        case MetaspaceDecoder(replacement, scheme):
+        case decoders.MetaspaceDecoder(replacement, scheme):
             return _replaced(tokens, replacement, "" if first and scheme != "never" else " ")
-        case BpeDecoder(suffix):
+        case decoders.BpeDecoder(suffix):
             return _replaced(tokens, suffix, "" if last else " ")
-        case StripDecoder():
+        case decoders.StripDecoder():
             return [_stripped(token, step) for token in tokens]
-        case ReplaceDecoder(pattern, content):
+        case decoders.ReplaceDecoder(pattern, content):
             if isinstance(pattern, str):
                 return [token and token.replace(pattern, content) for token in tokens]
             search = _search(pattern)
@@ -97,14 +93,14 @@ def run_step(step: Decoder, tokens: list[str], repairs: bool) -> list[str]:
             *respell(step, tokens[1:][-1:], first=False, last=True),
         ]
     match step:
-        case FuseDecoder():
+        case decoders.FuseDecoder():
             return ["".join(tokens)]
-        case ByteLevelDecoder():
+        case decoders.ByteLevelDecoder():
             data = b"".join(map(unspelled, tokens))
             return [data.decode(errors="replace" if repairs else "surrogateescape")]
-        case ByteFallbackDecoder():
+        case decoders.ByteFallbackDecoder():
             return list(_with_runs_decoded(tokens, repairs))
-        case CtcDecoder(pad_token, delimiter, cleanup):
+        case decoders.CtcDecoder(pad_token, delimiter, cleanup):
             tokens = _replaced([token for token, _ in groupby(tokens)], pad_token, "")
             return list(filter(None, _replaced(_cleaned(tokens), delimiter, " ") if cleanup else tokens))
     raise AssertionError(f"{type(step).__name__} must be the only decoder of its Spec")
@@ -132,7 +128,7 @@ def _cleaned(tokens: list[str]) -> list[str]:
     return tokens
 
 
-def _stripped(token: str, step: StripDecoder) -> str:
+def _stripped(token: str, step: decoders.StripDecoder) -> str:
     """Where the two ends meet, tokenizers panics. Here nothing is left."""
     start = min(step.start, len(token) - len(token.lstrip(step.content)))
     return token[start : max(len(token) - step.stop, len(token.rstrip(step.content)))]

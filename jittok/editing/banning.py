@@ -13,18 +13,8 @@ from jittok.editing.pruning import rows_of
 from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.formats.files import quoted
-from jittok.spec.models import (
-    CONTROL,
-    NORMAL,
-    UNUSED,
-    Bpe,
-    SentencePiece,
-    Unigram,
-    WordLevel,
-    WordPiece,
-    family,
-    is_bpe,
-)
+from jittok.spec import models
+from jittok.spec.models import Bpe, SentencePiece, Unigram, WordLevel, WordPiece, family, is_bpe
 from jittok.spec.normalizers import SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
 from jittok.spec.tokenizer import Spec
@@ -46,8 +36,9 @@ def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -
     if isinstance(model, SentencePiece):
         spec = _without_pieces(spec, model, banned)
     elif isinstance(model, Unigram):  # Its ids are places in a list, and no text matches an empty token.
-        rows = zip(spec.vocabulary.tokens(), spec.vocabulary.ids.tolist(), strict=True)
-        spellings = ["" if token_id in banned else token for token, token_id in rows]
+        spellings = [
+            "" if token_id in banned else token for token_id, token in spec.vocabulary.by_id().items()
+        ]
         spec = replace(spec, vocabulary=Vocabulary.from_tokens(spellings, spec.vocabulary.ids))
     else:
         removed = banned
@@ -82,8 +73,7 @@ def _ids_of(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -
                 "'▁world', or pass its id, or the bytes of a byte-level token."
             )
     if isinstance(spec.model, Unigram):  # It may list a spelling twice.
-        rows = zip(spec.vocabulary.tokens(), spec.vocabulary.ids.tolist(), strict=True)
-        ids |= {token_id for token, token_id in rows if token in spellings}
+        ids |= {token_id for token_id, token in spec.vocabulary.by_id().items() if token in spellings}
     return ids
 
 
@@ -130,9 +120,9 @@ def _without_pieces(spec: Spec, model: SentencePiece, banned: set[int]) -> Spec:
     A control piece is never formed, so that suits BPE better.
     """
     kinds, pieces = model.kinds.copy(), spec.vocabulary.tokens()
-    own = [piece for piece in banned if piece < len(kinds) and kinds[piece] != CONTROL]
-    kinds[own] = CONTROL if is_bpe(model) else UNUSED
-    spellings = {pieces[piece] for piece in own if model.kinds[piece] != NORMAL}
+    own = [piece for piece in banned if piece < len(kinds) and kinds[piece] != models.CONTROL]
+    kinds[own] = models.CONTROL if is_bpe(model) else models.UNUSED
+    spellings = {pieces[piece] for piece in own if model.kinds[piece] != models.NORMAL}
     normalizers = tuple(
         replace(step, protected=tuple(piece for piece in step.protected if piece not in spellings))
         if isinstance(step, SentencePieceNormalizer)

@@ -8,8 +8,15 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from jittok.decoding.byte_table import vocab_size
-from jittok.editing.growing import Growth, grown, with_added_tokens_inside
-from jittok.editing.new_tokens import Gate, affixes, first_symbols, missing_characters
+from jittok.editing.new_tokens import (
+    Gate,
+    Growth,
+    affixes,
+    first_symbols,
+    grown,
+    missing_characters,
+    with_added_tokens_inside,
+)
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_batch
 from jittok.encoding.threads import thread_count

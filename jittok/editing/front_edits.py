@@ -8,20 +8,13 @@ from jittok.decoding.lexicon import Lexicon
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.formats.checks import check
 from jittok.formats.files import quoted
+from jittok.spec import pre_tokenizers as steps
 from jittok.spec.decoders import ByteLevelDecoder, SentencePieceDecoder
-from jittok.spec.pre_tokenizers import (
-    BertPreTokenizer,
-    ByteLevel,
-    CharDelimiterSplit,
-    Metaspace,
-    Pattern,
-    PreTokenizer,
-    Split,
-    Whitespace,
-    WhitespaceSplit,
-)
+from jittok.spec.pre_tokenizers import ByteLevel, Metaspace, Pattern, PreTokenizer, Split
 from jittok.spec.tokenizer import AddedToken, Spec
 from jittok.stages.models.choose import takes_bytes
+
+_DROPPING = (steps.Whitespace, steps.WhitespaceSplit, steps.BertPreTokenizer, steps.CharDelimiterSplit)
 
 
 def with_special_tokens(spec: Spec, lexicon: Lexicon, tokens: Iterable[str] | Mapping[str, int]) -> Spec:
@@ -80,4 +73,4 @@ def with_pattern(spec: Spec, pattern: str) -> Spec:
 def _drops_text(step: PreTokenizer) -> bool:
     if isinstance(step, Split):
         return step.behavior == "removed"
-    return isinstance(step, Whitespace | WhitespaceSplit | BertPreTokenizer | CharDelimiterSplit)
+    return isinstance(step, _DROPPING)

@@ -4,13 +4,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-from jittok.errors import (
-    InvalidTypeError,
-    InvalidValueError,
-    MissingFileError,
-    StorageError,
-    UnsupportedError,
-)
+from jittok import errors
 from jittok.formats.files import label
 from jittok.spec.tokenizer import Spec
 from jittok.storage import replacing
@@ -24,23 +18,25 @@ def save(spec: Spec, path: str | os.PathLike[str]) -> None:
     from jittok.formats.checks import check
 
     if not isinstance(path, str | os.PathLike):
-        raise InvalidTypeError(f"path must be a str or a Path, not {type(path).__name__}.")
+        raise errors.InvalidTypeError(f"path must be a str or a Path, not {type(path).__name__}.")
     target = Path(os.fsdecode(path))
     writer = _WRITERS.get(target.suffix.lower())
     if writer is None:
-        raise UnsupportedError(f"Cannot save as {label(target)}: end the name with {' or '.join(_WRITERS)}.")
+        raise errors.UnsupportedError(
+            f"Cannot save as {label(target)}: end the name with {' or '.join(_WRITERS)}."
+        )
     check(spec, f"Cannot save {label(target)}")
     try:
         data = import_module(f"jittok.formats.{writer}").dumps(spec)
-    except UnsupportedError as error:
+    except errors.UnsupportedError as error:
         reason = str(error).rstrip(".")
-        raise UnsupportedError(f"Cannot save {label(target)}: {reason}. Save it as .jittok.") from None
+        raise errors.UnsupportedError(f"Cannot save {label(target)}: {reason}. Save it as .jittok.") from None
     try:
         with replacing(target) as file:
             file.write(data)
     except FileNotFoundError:
-        raise MissingFileError(f"Cannot save {label(target)}: its folder does not exist.") from None
+        raise errors.MissingFileError(f"Cannot save {label(target)}: its folder does not exist.") from None
     except OSError as error:
-        raise StorageError(f"Cannot save {label(target)}: {error.strerror}.") from error
+        raise errors.StorageError(f"Cannot save {label(target)}: {error.strerror}.") from error
     except ValueError as error:
-        raise InvalidValueError(f"Cannot save {label(target)}: {error}.") from None
+        raise errors.InvalidValueError(f"Cannot save {label(target)}: {error}.") from None

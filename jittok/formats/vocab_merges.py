@@ -64,11 +64,9 @@ def _partner(path: Path, side: int, configuration: Configuration) -> tuple[bytes
     """The contents and the label of the other file of the pair."""
     names = partner_names(path.name, side)
     for name in names:
-        if path.with_name(name).is_file():
+        if (other := path.with_name(name)).is_file():
             # Of an empty file, `read_bytes` says that it is.
-            return configuration.contents(name) or read_bytes(path.with_name(name)), label(
-                path.with_name(name)
-            )
+            return configuration.contents(name) or read_bytes(other), label(other)
     holds, needs = ("a vocabulary", "merges") if side else ("merges", "vocabulary")
     raise MissingFileError(
         f"{label(path)} holds only {holds}. Put its {needs} beside it, as {' or '.join(map(repr, names))}."

@@ -3,19 +3,10 @@
 from itertools import count
 
 from jittok.patterns import named_sets, sets
+from jittok.patterns import tree as trees
 from jittok.patterns.scanner import MULTIPLE_FOLD, Scanner
 from jittok.patterns.sets import EVERYTHING, CharSet
-from jittok.patterns.tree import (
-    Atomic,
-    Chars,
-    Choice,
-    Look,
-    Node,
-    Repeat,
-    Sequence,
-    can_be_empty,
-    unrolled_size,
-)
+from jittok.patterns.tree import Atomic, Chars, Choice, Look, Node, Repeat, Sequence
 from jittok.spec.pre_tokenizers import Pattern
 from jittok.unicode.classes import full_folds, simple_folds
 
@@ -61,7 +52,7 @@ class _Parser(Scanner):
         tree = self.choice()
         if self.position < len(self.source):
             self.malformed("a ')' that closes nothing")
-        if unrolled_size(tree) > MAX_UNROLLED_SIZE:
+        if trees.unrolled_size(tree) > MAX_UNROLLED_SIZE:
             self.unsupported(f"counted repeats that come to more than {MAX_UNROLLED_SIZE:,} parts")
         return tree
 
@@ -134,10 +125,12 @@ class _Parser(Scanner):
     def repeat(self, body: Node, least: int, most: int | None, lazy: bool) -> Node:
         if isinstance(body, Look):
             self.unsupported("a repeat of an anchor or a look-around")
-        if most in (0, 1) or not can_be_empty(body):
+        if most in (0, 1) or not trees.can_be_empty(body):
             return Repeat(body, least, most, lazy)
         match body:
-            case Repeat(inner, 0, 1 | None, False) if most is None and not lazy and not can_be_empty(inner):
+            case Repeat(inner, 0, 1 | None, False) if (
+                most is None and not lazy and not trees.can_be_empty(inner)
+            ):
                 return Repeat(inner, 0, None)
         # Engines disagree on what follows an empty round, and fancy-regex has several of them inside.
         return self.unsupported("a repeat of something that can be empty")

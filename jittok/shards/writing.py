@@ -17,20 +17,12 @@ from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, InvalidValueError, JittokError, StorageError
 from jittok.formats.native import fingerprint
 from jittok.progress import progress as progress_bar
+from jittok.shards import manifest
 from jittok.shards.cluster import run_on_cluster
 from jittok.shards.folder import claimed, finish, folder_path
 from jittok.shards.layouts import Layout, id_type
 from jittok.shards.local import run_locally
-from jittok.shards.manifest import (
-    VERSION,
-    Format,
-    Input,
-    Manifest,
-    Options,
-    Recipe,
-    TokenizerIdentity,
-    storable,
-)
+from jittok.shards.manifest import Format, Input, Manifest, Options, Recipe, storable
 from jittok.shards.opening import Shards, open_shards
 from jittok.shards.options import SHARD_TOKENS, checked_options
 from jittok.shards.rows import row_rule
@@ -147,8 +139,8 @@ def run(
     """From the claim on the folder to its manifest. Each bundle has a `size`, and `encode` takes it."""
     from jittok import __version__
 
-    identity = TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
-    recipe = Recipe(VERSION, identity, options, id_type(options.format, tok.vocab_size), inputs)
+    identity = manifest.TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
+    recipe = Recipe(manifest.VERSION, identity, options, id_type(options.format, tok.vocab_size), inputs)
     build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
     sizes = [bundle.size for bundle in bundles]
     digest = hashlib.sha256(msgspec.json.encode([__version__, recipe, sizes])).hexdigest()[:16]

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jittok.decoding.byte_table import vocab_size
 from jittok.encoding.program import Program
 from jittok.kernels.jit import U32, Step
 from jittok.kernels.normalizers.rewriting import NOTE_WORDS
 from jittok.kernels.sequence import sequence
+from jittok.kernels.spans.irregular_pieces import Spellings
 from jittok.kernels.spans.origins import trace_back
 from jittok.kernels.spans.token_ranges import TOKEN_LIMIT, Ranges, place_tokens
 from jittok.kernels.spans.trimming import BY_TEXT, Trimming, count_margins
 from jittok.kernels.text.block import PADDING, Text
 from jittok.kernels.text.cuts import CutTable
-from jittok.spans.lengths import TokenLengths
-from jittok.spans.trimming import by_text_alone, trimming_of
+from jittok.spans.trimming import trimming_of
 from jittok.stages import buffers
 from jittok.stages.cut_table import cut_table
 from jittok.stages.plan import Front, Plan
@@ -35,14 +36,22 @@ class Aligner:
 
     def __init__(self, plan: Plan) -> None:
         self._rewriters, self._splitter, self._store = plan.rewriters, plan.splitter, plan.store
-        self._lengths = TokenLengths(plan)
-        self.may_drop = len(self._lengths.table.droppable) > 0
+        vocabulary, self._model = plan.spec.vocabulary, plan.model
+        starts = np.zeros(vocab_size(plan.spec), np.int64)
+        sizes = np.zeros(len(starts), np.int32)
+        starts[vocabulary.ids], sizes[vocabulary.ids] = vocabulary.offsets[:-1], np.diff(vocabulary.offsets)
+        self._spellings = Spellings(vocabulary.data, starts, sizes)
+        self._lengths = plan.model.lengths(sizes.copy())
+        """How much text each token covers. Where that is not enough, a piece is irregular."""
+        self.may_drop = len(self._lengths.droppable) > 0
         self.trimming = trimming_of(plan)
         self._piece_cuts: dict[bool, CutTable] = {}
 
     @cached_property
     def trimming_by_text(self) -> Trimming:
-        return by_text_alone(self.trimming)
+        """The part that cannot be done later from the ids."""
+        leading, trailing = np.minimum(self.trimming.leading, 0), np.zeros_like(self.trimming.trailing)
+        return self.trimming._replace(leading=leading, trailing=trailing)
 
     def piece_cuts(self, front: Front) -> CutTable:
         """The safe cuts that are never within a piece. `front` allows all special tokens, or none."""
@@ -71,7 +80,7 @@ class Aligner:
             backward = [trace_back.bind(trace, tokens, starts, ends), *counting(text, False), *backward]
             text = target
         pieces = buffers.new_pieces(capacity)
-        irregular = self._lengths.bind_irregular(text, tokens, ranges)
-        place = place_tokens.bind(self._lengths.table, irregular, text, pieces, tokens, ranges)
+        irregular = self._model.bind_irregular(self._spellings, self._lengths.by_id, text, tokens, ranges)
+        place = place_tokens.bind(self._lengths, irregular, text, pieces, tokens, ranges)
         step = sequence(*forward, self._splitter.bind(text, pieces), place, *counting(text, True), *backward)
         return SpanProgram(plain, step, ranges, units)

@@ -20,7 +20,7 @@ def trimming_of(plan: Plan) -> Trimming:
     leading, trailing = np.zeros((2, vocab_size(spec) if len(keeps_prefix) else 0), np.int32)
     if len(keeps_prefix):
         spaces = "".join(map(chr, code_points.tolist()))
-        spellings = dict(zip(spec.vocabulary.ids.tolist(), spec.vocabulary.tokens(), strict=True))
+        spellings = spec.vocabulary.by_id()
         spellings |= {token.id: token.content for token in spec.added_tokens} | plan.added_spellings
         leading[list(spellings)] = [len(token) - len(token.lstrip(spaces)) for token in spellings.values()]
         trailing[list(spellings)] = [len(token) - len(token.rstrip(spaces)) for token in spellings.values()]
@@ -29,14 +29,6 @@ def trimming_of(plan: Plan) -> Trimming:
             by_text.append(spec.model.unk_id)
         leading[by_text] = BY_TEXT
     return Trimming(keeps_prefix, leading, trailing, np.bincount(code_points).astype(np.uint8))
-
-
-def by_text_alone(trimming: Trimming) -> Trimming:
-    """The part that cannot be done later from the ids."""
-    return trimming._replace(
-        leading=np.minimum(trimming.leading, 0),
-        trailing=np.zeros_like(trimming.trailing),
-    )
 
 
 def trim_spans(trimming: Trimming, ids: U32, offsets: I64, spans: I64) -> I64:

@@ -45,3 +45,6 @@ class Vocabulary:
 
     def to_mapping(self) -> dict[str, int]:
         return dict(zip(self.tokens(), self.ids.tolist(), strict=True))
+
+    def by_id(self) -> dict[int, str]:
+        return dict(zip(self.ids.tolist(), self.tokens(), strict=True))

@@ -12,29 +12,15 @@ from typing import Any
 from jittok.decoding.sentencepiece import ESCAPED_BYTES, Denormalizer, Piece
 from jittok.decoding.steps import CLEANUP, TokenStep, byte_of, decode_tokens, respell, run_step, unspelled
 from jittok.kernels.decoding.byte_table import IS_BYTE, STAYS_FIRST
-from jittok.spec.decoders import (
-    BpeDecoder,
-    ByteFallbackDecoder,
-    ByteLevelDecoder,
-    CtcDecoder,
-    Decoder,
-    FuseDecoder,
-    MetaspaceDecoder,
-    ReplaceDecoder,
-    SentencePieceDecoder,
-    StripDecoder,
-    WordPieceDecoder,
-)
+from jittok.spec import decoders
+from jittok.spec.decoders import Decoder
 
 Stage = Callable[[list[Any], bool], list[str]]
 
 
-def piece_stages(decoder: SentencePieceDecoder) -> list[Stage]:
-    return (
-        [_Pieces(), _Denormalizing(Denormalizer(decoder.denormalizer))]
-        if decoder.denormalizer
-        else [_Pieces()]
-    )
+def piece_stages(decoder: decoders.SentencePieceDecoder) -> list[Stage]:
+    rules = decoder.denormalizer
+    return [_Pieces(), _Denormalizing(Denormalizer(rules))] if rules else [_Pieces()]
 
 
 def token_stages(steps: Sequence[Decoder] | None) -> list[Stage]:
@@ -44,16 +30,16 @@ def token_stages(steps: Sequence[Decoder] | None) -> list[Stage]:
     for index, step in enumerate(steps):
         rest = steps[index + 1 :]
         match step:
-            case FuseDecoder():
+            case decoders.FuseDecoder():
                 return [*stages, *_fragment_stages(rest)]
-            case ByteLevelDecoder():
+            case decoders.ByteLevelDecoder():
                 return [*stages, _Bytes(), *_fragment_stages(rest)]
-            case ByteFallbackDecoder():
+            case decoders.ByteFallbackDecoder():
                 stages.append(_ByteRuns())
-            case CtcDecoder():
+            case decoders.CtcDecoder():
                 stages.append(_Unrepeated(step))
-            case BpeDecoder():
-                stages.append(_Suffixes(step, may_divide=not rest or rest[0] == FuseDecoder()))
+            case decoders.BpeDecoder():
+                stages.append(_Suffixes(step, may_divide=not rest or rest[0] == decoders.FuseDecoder()))
             case _:
                 assert isinstance(step, TokenStep)
                 stages.append(_Respelling(step))
@@ -64,17 +50,17 @@ def _fragment_stages(steps: Sequence[Decoder]) -> list[Stage]:
     stages: list[Stage] = []
     for index, step in enumerate(steps):
         match step:
-            case FuseDecoder():
+            case decoders.FuseDecoder():
                 pass
-            case StripDecoder():
+            case decoders.StripDecoder():
                 stages.append(_Stripping(step))
-            case ReplaceDecoder(str(old), new) if old:
+            case decoders.ReplaceDecoder(str(old), new) if old:
                 stages.append(_Replacing(old, new))
-            case MetaspaceDecoder(old, scheme):
+            case decoders.MetaspaceDecoder(old, scheme):
                 stages.append(_Replacing(old, " " if scheme == "never" else ""))
-            case BpeDecoder(old) if old:
+            case decoders.BpeDecoder(old) if old:
                 stages.append(_Replacing(old, ""))
-            case WordPieceDecoder(_, cleanup):
+            case decoders.WordPieceDecoder(_, cleanup):
                 stages += [_Replacing(old, new) for old, new in CLEANUP if cleanup]
             case _:
                 return [*stages, _AtTheEnd(steps[index:])]
@@ -105,7 +91,7 @@ class _Respelling:
 class _Suffixes:
     """A suffix is a space, except in the last token. With `may_divide`, no later step needs whole tokens."""
 
-    def __init__(self, step: BpeDecoder, may_divide: bool) -> None:
+    def __init__(self, step: decoders.BpeDecoder, may_divide: bool) -> None:
         self._suffix, self._may_divide = step.suffix, may_divide
         self._if_more: list[str] = []
         self._if_last: list[str] = []
@@ -126,7 +112,7 @@ class _Suffixes:
 
 
 class _Unrepeated:
-    def __init__(self, step: CtcDecoder) -> None:
+    def __init__(self, step: decoders.CtcDecoder) -> None:
         self._step = step
         self._previous: list[str] = []
 
@@ -182,7 +168,7 @@ class _ByteRuns:
 
 
 class _Stripping:
-    def __init__(self, step: StripDecoder) -> None:
+    def __init__(self, step: decoders.StripDecoder) -> None:
         self._step, self._left_to_strip, self._held_count = step, step.start, 0
 
     def __call__(self, fragments: list[str], ends: bool) -> list[str]:

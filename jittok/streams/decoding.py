@@ -15,7 +15,7 @@ class StreamDecoder:
     """
 
     def __init__(self, decoder: Decoder, skip_special_tokens: bool) -> None:
-        self._stepwise, self._skips = decoder.for_streams(), bool(skip_special_tokens)
+        self._stepwise, self._skips = decoder.stepwise, bool(skip_special_tokens)
         self._start()
 
     def push(self, ids: SupportsIndex | Iterable[int]) -> str:

@@ -7,17 +7,9 @@ import numpy as np
 
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.kernels.jit import I64, U32
+from jittok.kernels.training import pair_queue
 from jittok.kernels.training.pair_merging import Chains, learn_merges, link_pieces
-from jittok.kernels.training.pair_queue import (
-    COUNT,
-    HEAP_SIZE,
-    NO_PAIR,
-    PAIR_COUNT,
-    PAIR_WORDS,
-    SYMBOLS,
-    Queue,
-    best_pair,
-)
+from jittok.kernels.training.pair_queue import COUNT, NO_PAIR, PAIR_COUNT, PAIR_WORDS, Queue, best_pair
 
 MOST_IDS = 1 << 22
 HIGHEST_COUNT = (1 << 31) - 1
@@ -49,7 +41,11 @@ class Learner:
         """The left symbol, right symbol and count of the pair whose turn it is."""
         pair = best_pair(self._queue)
         record = self._queue.pairs[PAIR_WORDS * pair :]
-        return None if pair == NO_PAIR else (*divmod(int(record[SYMBOLS]), 1 << 32), int(record[COUNT]))
+        return (
+            None
+            if pair == NO_PAIR
+            else (*divmod(int(record[pair_queue.SYMBOLS]), 1 << 32), int(record[COUNT]))
+        )
 
     def pass_over(self) -> None:
         """Never merge the pair whose turn it is."""
@@ -62,7 +58,7 @@ class Learner:
             old, needed = self._queue, int(self._queue.state[PAIR_COUNT]) + 2 * last + 2
             if PAIR_WORDS * needed > len(old.pairs):
                 self._queue = _new_queue(2 * needed, old.state)
-                used, queued = PAIR_WORDS * old.state[PAIR_COUNT], 2 * old.state[HEAP_SIZE]
+                used, queued = PAIR_WORDS * old.state[PAIR_COUNT], 2 * old.state[pair_queue.HEAP_SIZE]
                 self._queue.pairs[:used], self._queue.heap[:queued] = old.pairs[:used], old.heap[:queued]
             self._next = learn_merges(self._chains, self._queue, start, last, self._merges)
         return self._next - start

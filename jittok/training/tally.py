@@ -10,15 +10,8 @@ from jittok.kernels.jit import I64, U8
 from jittok.kernels.status import DONE, FULL
 from jittok.kernels.text.block import PADDING, ROW_END, Pieces, Text
 from jittok.kernels.text.parts import BLOCK_BYTES
-from jittok.kernels.training.tally import (
-    BATCH,
-    KEY_WORDS,
-    SLOT_WORDS,
-    Table,
-    add_strings,
-    move_slots,
-    write_counts,
-)
+from jittok.kernels.training import tally as kernels
+from jittok.kernels.training.tally import BATCH, KEY_WORDS, SLOT_WORDS, Table
 from jittok.stages.buffers import Room, new_text, with_room
 
 Output = TypeVar("Output")
@@ -40,9 +33,7 @@ class Rows(NamedTuple):
         return self.data[self.data != ROW_END], self.offsets - np.arange(len(self.offsets))
 
     def through(
-        self,
-        bind: Callable[[Text], tuple[Callable[[], int], Output]],
-        take: Callable[[Output, I64], object],
+        self, bind: Callable[[Text], tuple[Callable[[], int], Output]], take: Callable[[Output, I64], object]
     ) -> None:
         """Run what `bind` makes on a block of rows at a time. `take` gets its output and their counts."""
         offsets, row = self.offsets, 0
@@ -81,14 +72,14 @@ class Tally:
     def add(self, text: Text, pieces: Pieces, weights: I64 = ONCE) -> None:
         count = int(pieces.count[0])
         self._make_room(self.size + count, self.byte_count + int(text.size[0]) + count + PADDING)
-        self.size = add_strings(self._table, text, pieces, weights)
+        self.size = kernels.add_strings(self._table, text, pieces, weights)
         self.byte_count = int(self._table.offsets[self.size])
         if self.byte_count > MOST_BYTES:
             raise _too_much()
 
     def rows(self) -> Rows:
         counts = np.empty(self.size, np.int64)
-        write_counts(self._table.slots, counts)
+        kernels.write_counts(self._table.slots, counts)
         return Rows(self._table.data[: self.byte_count], self._table.offsets[: self.size + 1], counts)
 
     def _make_room(self, size: int, byte_count: int) -> None:
@@ -97,7 +88,7 @@ class Tally:
             slot_count = 4 << size.bit_length()
             slots = np.zeros(SLOT_WORDS * slot_count, np.int64)
             offsets = np.empty(slot_count * 5 // 8, np.int64)
-            move_slots(table.slots, slots)
+            kernels.move_slots(table.slots, slots)
             offsets[: self.size + 1] = table.offsets[: self.size + 1]
             self._table = table._replace(slots=slots, offsets=offsets)
         if byte_count > len(table.data):

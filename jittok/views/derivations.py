@@ -69,7 +69,7 @@ class Deriver:
     def __init__(self, plan: Plan) -> None:
         vocabulary, model = plan.spec.vocabulary, plan.spec.model
         self._stage, self._model = plan.model, model
-        self._tokens = dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True))
+        self._tokens = vocabulary.by_id()
         self._ids = {token: token_id for token_id, token in self._tokens.items()}
         self._byte_ids = byte_token_ids(vocabulary, getattr(model, "byte_fallback", False)).tolist()
         self._unk_id = model.unk_id

@@ -58,12 +58,7 @@ class Explanation(View):
     """
 
     def __init__(
-        self,
-        engine: Engine,
-        text: str | bytes,
-        templated: bool,
-        allowed: Allowed,
-        limit: int | None,
+        self, engine: Engine, text: str | bytes, templated: bool, allowed: Allowed, limit: int | None
     ) -> None:
         tracer = engine.encoder.derived(Tracer)
         self._engine, self._tracer, self._limit = engine, tracer, checked_limit(limit)

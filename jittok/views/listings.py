@@ -11,18 +11,8 @@ from jittok.encoding.encoder import Allowed
 from jittok.encoding.inputs import locate_batch
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
-from jittok.views import chips
-from jittok.views.rendering import (
-    Markup,
-    View,
-    checked_limit,
-    counted,
-    html_frame,
-    html_table,
-    html_text,
-    terminal_text,
-    text_table,
-)
+from jittok.views import chips, rendering
+from jittok.views.rendering import Markup, View, counted, html_frame, html_table, html_text
 
 Query = str | bytes | re.Pattern[str] | re.Pattern[bytes]
 
@@ -44,7 +34,7 @@ class _Listing(View):
     _summary: str
 
     def __init__(self, engine: Engine, limit: int | None) -> None:
-        self._engine, self._limit = engine, checked_limit(limit)
+        self._engine, self._limit = engine, rendering.checked_limit(limit)
 
     def __len__(self) -> int:
         """The number of tokens listed."""
@@ -73,8 +63,8 @@ class _Listing(View):
 
     def text(self) -> str:
         """The first tokens as a table in plain text."""
-        table = text_table(*self._table(in_html=False)) if self.ids else ""
-        return "\n".join(filter(None, [terminal_text(self._summary), table, self._note()]))
+        table = rendering.text_table(*self._table(in_html=False)) if self.ids else ""
+        return "\n".join(filter(None, [rendering.terminal_text(self._summary), table, self._note()]))
 
     def _note(self) -> str:
         rest = len(self) - self._limit

@@ -6,6 +6,7 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from html import escape
+from math import isnan, nan
 from numbers import Integral
 
 from jittok.errors import InvalidTypeError, InvalidValueError
@@ -123,3 +124,20 @@ def _cells(header: Sequence[str], rows: Iterable[Sequence[object]]) -> tuple[lis
     """The header and rows as strings, and which columns hold only numbers."""
     cells = [[cell if isinstance(cell, str) else str(cell) for cell in row] for row in (header, *rows)]
     return cells, [all(map(_NUMBER.fullmatch, column[1:])) for column in zip(*cells, strict=True)]
+
+
+def ratio(amount: float, per: float) -> float:
+    return amount / per if per else nan
+
+
+def figure(value: float, form: str) -> str:
+    """A share that is nearly none or nearly all is not rounded to none or all."""
+    if isnan(value):
+        return "–"
+    if form == ".1%" and 0 < value < 0.001:
+        return f"{100 * value:.1g}%"
+    return format(min(value, 0.999) if form == ".1%" and value < 1 else value, form)
+
+
+def speed_notes(byte_count: int) -> list[str]:
+    return ["On less than 1 MB of text, fixed costs set the speed."] if byte_count < 1e6 else []

@@ -133,10 +133,8 @@ class Shown(View):
         return f"Cut short: {rest} more. Raise the limit to see them."
 
     def _tokens(self, count: int) -> list[Token]:
-        engine, rows = (
-            self._engine,
-            zip(self._ids[:count].tolist(), self._spans[:count].tolist(), strict=True),
-        )
+        engine = self._engine
+        rows = zip(self._ids[:count].tolist(), self._spans[:count].tolist(), strict=True)
         return [
             Token(each, engine.lexicon.id_to_token(each), engine.decoder.token_bytes(each), *span)
             for each, span in rows

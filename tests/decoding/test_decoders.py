@@ -9,8 +9,7 @@ import tokenizers
 from tokenizers import AddedToken, Regex, decoders, normalizers
 
 import jittok
-from jittok.decoding import byte_stream
-from jittok.decoding.byte_stream import ByteStream
+from jittok.decoding.decoder import ByteStream
 from jittok.errors import UnknownIdError
 from jittok.kernels.decoding.byte_table import ENTRY
 from tests.support.data import hub_file
@@ -180,7 +179,7 @@ def test_a_target_of_any_size(tmp_path, monkeypatch):
     tok, _ = load_both(built, tmp_path)
     rng = random.Random(2)
     for row in random_rows(rng, built, 300):
-        monkeypatch.setattr(byte_stream, "TARGET_BYTES", rng.randrange(1, 3 * ENTRY))
+        monkeypatch.setattr("jittok.decoding.decoder.TARGET_BYTES", rng.randrange(1, 3 * ENTRY))
         assert tok.decode(iter(row)) == built.decode(row, skip_special_tokens=False)
 
 

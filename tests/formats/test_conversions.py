@@ -11,7 +11,7 @@ from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_toke
 
 from jittok.errors import InvalidValueError, UnsupportedError
 from jittok.formats import saving, sources
-from jittok.formats.sentencepiece.schema import model_class
+from jittok.formats.sentencepiece.model_file import model_class
 from jittok.formats.tiktoken import known_ranks
 from jittok.formats.tokenizer_json import oniguruma
 from jittok.spec.pre_tokenizers import Pattern

@@ -11,8 +11,8 @@ import regex
 from jittok.encoding.inputs import locate_batch
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.training import counting
-from jittok.training.byte_level import untrained
 from jittok.training.learner import HIGHEST_COUNT, Learner
+from jittok.training.train import untrained
 from tests.support.texts import random_texts
 from tests.training.oracle import naive_merges
 

@@ -7,7 +7,7 @@ import click
 import pytest
 
 import jittok
-from jittok.cli.training import train as command
+from jittok.cli.vocabularies import train as command
 from jittok.corpora import records
 from jittok.formats.tiktoken.known_ranks import CL100K_PATTERN, O200K_PATTERN
 from jittok.spec.pre_tokenizers import GPT2_PATTERN

@@ -8,19 +8,8 @@ from numpy.typing import NDArray
 from jittok.formats.checks.invariants import InvariantError, check_array, check_count, check_text
 from jittok.formats.files import quoted
 from jittok.formats.token_lookup import spans_equal
-from jittok.spec import byte_alphabet
-from jittok.spec.models import (
-    BYTE,
-    NORMAL,
-    UNKNOWN,
-    Bpe,
-    LongestMatch,
-    Model,
-    SentencePiece,
-    Unigram,
-    WordLevel,
-    WordPiece,
-)
+from jittok.spec import byte_alphabet, models
+from jittok.spec.models import Bpe, Model, SentencePiece, Unigram, WordLevel, WordPiece
 from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
 
 MERGED_BYTE_LIMIT = 1 << 26
@@ -45,7 +34,7 @@ def check_model(model: Model, vocabulary: Vocabulary, spellings: list[bytes]) ->
         case SentencePiece():
             _check_scores(model.scores, np.float32, vocabulary)
             _check_pieces(model, vocabulary, spellings)
-        case LongestMatch():
+        case models.LongestMatch():
             short = {spelling for spelling in spellings if len(spelling) <= 2}
             for byte, code_point in enumerate(byte_alphabet.CODE_POINTS):
                 if chr(code_point).encode() not in short:
@@ -65,14 +54,14 @@ def _check_pieces(model: SentencePiece, vocabulary: Vocabulary, spellings: list[
     check_array(kinds, "the kinds", np.uint8)
     if len(kinds) != len(spellings) or vocabulary.ids[-1] != len(spellings) - 1:
         raise InvariantError("a SentencePiece model needs one kind for each piece, and ids without holes")
-    for id_ in np.flatnonzero((kinds < NORMAL) | (kinds > BYTE))[:1]:
+    for id_ in np.flatnonzero((kinds < models.NORMAL) | (kinds > models.BYTE))[:1]:
         raise InvariantError(f"piece {id_} has the unknown type {kinds[id_]}")
     for id_ in np.flatnonzero(np.diff(vocabulary.offsets) == 0)[:1]:
         raise InvariantError(f"piece {id_} is empty")
-    if (count := np.count_nonzero(kinds == UNKNOWN)) != 1:
+    if (count := np.count_nonzero(kinds == models.UNKNOWN)) != 1:
         raise InvariantError(f"exactly one piece must be the unknown piece, and {count} are")
     wanted = {b"<0x%02X>" % byte for byte in range(256 if model.byte_fallback else 0)}
-    for id_ in np.flatnonzero(kinds == BYTE):
+    for id_ in np.flatnonzero(kinds == models.BYTE):
         if spellings[id_] not in wanted:
             cause = "is not written like '<0x0A>'" if model.byte_fallback else "needs byte_fallback"
             raise InvariantError(f"byte piece {id_}, {quoted(spellings[id_].decode())}, {cause}")

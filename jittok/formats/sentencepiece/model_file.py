@@ -1,5 +1,6 @@
 """SentencePiece's `.model` file."""
 
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -8,19 +9,62 @@ from jittok.errors import FormatError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration
 from jittok.formats.files import quoted
-from jittok.formats.sentencepiece.schema import model_class
 from jittok.spec.decoders import SentencePieceDecoder
 from jittok.spec.models import BYTE, CONTROL, NORMAL, USER_DEFINED, SentencePiece
 from jittok.spec.normalizers import SentencePieceNormalizer
 from jittok.spec.tokenizer import AddedToken, Spec
 from jittok.spec.vocabulary import Vocabulary
 
-_ALGORITHMS: dict[int, Literal["unigram", "bpe", "word", "char"]] = {
-    1: "unigram",
-    2: "bpe",
-    3: "word",
-    4: "char",
+# The protobuf messages, with only the fields that tokenizing depends on.
+# Each field's name, number, type and default. Strings are bytes and enums are integers here, because
+# protobuf would hide broken UTF-8 and an unknown member, which should be reported.
+_MESSAGES: dict[str, list[tuple[str, int, str, str]]] = {
+    "Piece": [("piece", 1, "bytes", ""), ("score", 2, "float", ""), ("type", 3, "int32", "1")],
+    "Trainer": [
+        ("model_type", 3, "int32", "1"),
+        ("treat_whitespace_as_suffix", 24, "bool", ""),
+        ("byte_fallback", 35, "bool", ""),
+        ("unk_surface", 44, "bytes", r" \342\201\207 "),
+        ("bos_piece", 46, "bytes", ""),
+        ("eos_piece", 47, "bytes", ""),
+        ("pad_piece", 48, "bytes", ""),
+    ],
+    "Normalizer": [
+        ("precompiled_charsmap", 2, "bytes", ""),
+        ("add_dummy_prefix", 3, "bool", "true"),
+        ("remove_extra_whitespaces", 4, "bool", "true"),
+        ("escape_whitespaces", 5, "bool", "true"),
+    ],
+    "Model": [
+        ("pieces", 1, "Piece", ""),
+        ("trainer_spec", 2, "Trainer", ""),
+        ("normalizer_spec", 3, "Normalizer", ""),
+        ("denormalizer_spec", 5, "Normalizer", ""),
+    ],
 }
+_Algorithm = Literal["unigram", "bpe", "word", "char"]
+_ALGORITHMS: dict[int, _Algorithm] = {1: "unigram", 2: "bpe", 3: "word", 4: "char"}
+
+
+@cache
+def model_class() -> Any:
+    """The class of the whole file. Its pool is its own, so it cannot clash with sentencepiece's."""
+    from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+    kinds = descriptor_pb2.FieldDescriptorProto
+    file = descriptor_pb2.FileDescriptorProto(name="jittok.proto", package="jittok", syntax="proto2")
+    for message_name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=message_name)
+        for name, number, kind, default in fields:
+            label = kinds.LABEL_REPEATED if name == "pieces" else kinds.LABEL_OPTIONAL
+            field = message.field.add(name=name, number=number, label=label, default_value=default or None)
+            if kind in _MESSAGES:
+                field.type, field.type_name = kinds.TYPE_MESSAGE, f".jittok.{kind}"
+            else:
+                field.type = kinds.Type.Value(f"TYPE_{kind.upper()}")
+    pool = descriptor_pool.DescriptorPool()
+    pool.AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("jittok.Model"))
 
 
 def recognises(data: bytes) -> bool:
@@ -30,7 +74,7 @@ def recognises(data: bytes) -> bool:
 
 def read(data: bytes, name: str, configuration: Configuration) -> Spec:
     file = _parse(data, name)
-    trainer = file.trainer_spec
+    trainer, denormalizer = file.trainer_spec, file.denormalizer_spec
     if trainer.model_type not in _ALGORITHMS:
         raise UnsupportedError(
             f"{name}, at trainer_spec: jittok does not support model_type {trainer.model_type}."
@@ -49,9 +93,7 @@ def read(data: bytes, name: str, configuration: Configuration) -> Spec:
         normalizer.add_dummy_prefix,
         normalizer.remove_extra_whitespaces,
         normalizer.treat_whitespace_as_suffix,
-        _normalizer(file.denormalizer_spec, False, ())
-        if file.denormalizer_spec.precompiled_charsmap
-        else None,
+        _normalizer(denormalizer, False, ()) if denormalizer.precompiled_charsmap else None,
     )
     spec = Spec(
         Vocabulary(

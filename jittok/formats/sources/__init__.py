@@ -13,9 +13,9 @@ from typing import NamedTuple
 from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError, StorageError
 from jittok.formats import embedded
 from jittok.formats.files import label, quoted
-from jittok.formats.overrides import Overrides
 from jittok.formats.sources import folders
 from jittok.formats.tiktoken import known_ranks
+from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
 
@@ -55,9 +55,9 @@ def read(
     path = Path(os.path.expanduser(text))
     is_local = source is not None and (not isinstance(source, str) or os.path.lexists(path))
     if not is_local and _REPOSITORY.fullmatch(text) and not text.endswith(_FILE_SUFFIXES):
-        from jittok.formats.sources import hub
+        from jittok.formats.sources import hub, spec_cache
 
-        return Loaded(_read_file(hub.fetch(text, revision), overrides)[0], text, False)
+        return Loaded(spec_cache.read_file(hub.fetch(text, revision), overrides)[0], text, False)
     if not is_local and text not in KNOWN_NAMES:
         raise MissingFileError(
             f"{text!r} is not a file or folder, a known name ({', '.join(KNOWN_NAMES)}), or a Hugging Face "
@@ -67,7 +67,9 @@ def read(
         raise InvalidValueError(f"revision= is for a Hugging Face repository, and {text!r} is not one.")
     if not is_local:
         return Loaded(_read_name(text, overrides), text, overrides == Overrides())
-    spec, encoding_name = _read_file(_file_at(path), overrides)
+    from jittok.formats.sources import spec_cache
+
+    spec, encoding_name = spec_cache.read_file(_file_at(path), overrides)
     return Loaded(spec, encoding_name or path.absolute().name, False)
 
 
@@ -78,18 +80,11 @@ def read_known(name: str) -> Loaded:
     return Loaded(_read_name(name, Overrides()), name, True)
 
 
-def _read_file(path: Path, overrides: Overrides) -> tuple[Spec, str | None]:
-
-    from jittok.formats.sources import reading
-
-    return reading.read_file(path, overrides)
-
-
 def _read_name(name: str, overrides: Overrides) -> Spec:
     if name != "gpt2":
-        from jittok.formats.sources import reading
+        from jittok.formats.sources import spec_cache
 
-        return reading.read_encoding(known_ranks.OPENAI[name], overrides)
+        return spec_cache.read_encoding(known_ranks.OPENAI[name], overrides)
     spec = embedded.gpt2()
     if overrides == Overrides():
         return spec

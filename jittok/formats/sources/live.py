@@ -6,8 +6,8 @@ from typing import Any
 from jittok.errors import InvalidTypeError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.formats.json_nodes import parse
-from jittok.formats.overrides import Overrides
 from jittok.formats.tiktoken import ranks
+from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.formats.tokenizer_json import reader
 from jittok.spec.tokenizer import Spec
 

@@ -8,9 +8,9 @@ from jittok.formats import native, rwkv, vocab_merges, vocab_txt
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.files import label, quoted
 from jittok.formats.json_nodes import parse
-from jittok.formats.overrides import Overrides
 from jittok.formats.sentencepiece import model_file
 from jittok.formats.tiktoken import ranks, tekken
+from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.formats.tokenizer_json import floats
 from jittok.formats.tokenizer_json import reader as tokenizer_json
 from jittok.spec.tokenizer import Spec

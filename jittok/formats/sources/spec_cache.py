@@ -1,8 +1,16 @@
-"""The Specs of large files, kept on disk as `.jittok` so that a later process does not parse them again."""
+"""Reading a file or a known encoding. The Specs of large ones are kept on disk, as `.jittok`."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
+from jittok.errors import JittokError
 from jittok.formats import native
+from jittok.formats.configuration import FILE_NAMES, Configuration
+from jittok.formats.files import label, read_bytes
+from jittok.formats.sources import downloads, folders
+from jittok.formats.tiktoken.known_ranks import Encoding, Overrides
 from jittok.spec.tokenizer import Spec
 from jittok.storage import DiskCache, digest, package_digest
 
@@ -14,7 +22,7 @@ Reading = tuple[Spec, str | None]
 """A Spec, and the name of its encoding if it is a known rank file."""
 
 
-def get(inputs: Iterable[bytes], read: Callable[[], Reading]) -> Reading:
+def _cached(inputs: Iterable[bytes], read: Callable[[], Reading]) -> Reading:
     """What `read` returns, which must depend on nothing but `inputs` and jittok's own code."""
     name = digest([package_digest("formats", "spec"), *inputs]).hex()[:40]
     if stored := CACHE.read(name):
@@ -24,3 +32,47 @@ def get(inputs: Iterable[bytes], read: Callable[[], Reading]) -> Reading:
     label = (encoding_name or "").encode()
     CACHE.write(name, bytes([len(label)]), label, native.dumps(spec))
     return spec, encoding_name
+
+
+def read_file(path: Path, overrides: Overrides) -> Reading:
+    data, configuration = read_bytes(path), Configuration(path.parent)
+
+    def parse() -> Reading:
+        from jittok.formats.sources import sniffing
+
+        return sniffing.read(path, data, overrides, configuration)
+
+    inputs = None
+    if len(data) >= FEWEST_BYTES and not data.startswith(native.MAGIC):
+        # A file beside it that cannot be read is the reader's to report, or to ignore.
+        with suppress(JittokError, OSError):
+            inputs = [data, _options(path.name, overrides), *_neighbours(path, configuration)]
+    spec, encoding_name = _cached(inputs, parse) if inputs else parse()
+    if overrides.pattern is not None and encoding_name is None:
+        from jittok.formats.tiktoken import ranks
+
+        ranks.warn_if_truncated(data, spec, label(path))
+    return spec, encoding_name
+
+
+def read_encoding(encoding: Encoding, overrides: Overrides) -> Spec:
+    data = downloads.fetch(encoding.file)
+
+    def parse() -> Reading:
+        from jittok.formats.tiktoken import ranks
+
+        return ranks.read_verified(data, encoding, overrides), encoding.name
+
+    # `fetch` has hashed the data already.
+    return _cached([encoding.file.sha256.encode(), _options(encoding.name, overrides)], parse)[0]
+
+
+def _options(name: str, overrides: Overrides) -> bytes:
+    pattern, special_tokens = overrides
+    listed = None if special_tokens is None else [(token, hex(id_)) for token, id_ in special_tokens.items()]
+    return json.dumps([name, pattern, listed]).encode()
+
+
+def _neighbours(path: Path, configuration: Configuration) -> Iterator[bytes]:
+    for name in (*FILE_NAMES, *folders.partner_names(path.name, 0), *folders.partner_names(path.name, 1)):
+        yield configuration.contents(name)

@@ -1,7 +1,9 @@
 """The published rank files, with the pattern and special tokens that each is used with."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
+
+from jittok.errors import InvalidValueError
 
 R50K_PATTERN = r"'(?:[sdmt]|ll|ve|re)| ?\p{L}++| ?\p{N}++| ?[^\s\p{L}\p{N}]++|\s++$|\s+(?!\S)|\s"
 CL100K_PATTERN = (
@@ -180,3 +182,17 @@ BY_SHA256 = {
     ]
 }
 """The encoding that a file gets when it is loaded by path."""
+
+
+class Overrides(NamedTuple):
+    """What the caller gave in place of a known file's own pattern and special tokens."""
+
+    pattern: str | None = None
+    special_tokens: Mapping[str, int] | None = None
+
+    def refuse(self, name: str) -> None:
+        """Raise if any was given, for a source that is not a rank file."""
+        if self != Overrides():
+            raise InvalidValueError(
+                f"pattern= and special_tokens= are for rank files, and {name} is not one. Leave them out."
+            )

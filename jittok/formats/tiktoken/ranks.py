@@ -15,9 +15,8 @@ from jittok.errors import FormatError, InvalidValueError
 from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration
 from jittok.formats.files import quoted
-from jittok.formats.overrides import Overrides
 from jittok.formats.tiktoken import known_ranks
-from jittok.formats.tiktoken.known_ranks import Encoding
+from jittok.formats.tiktoken.known_ranks import Encoding, Overrides
 from jittok.spec import byte_alphabet
 from jittok.spec.decoders import ByteLevelDecoder
 from jittok.spec.models import Bpe

@@ -6,8 +6,8 @@ from dataclasses import replace
 from jittok.formats.checks import HOLE_LIMIT
 from jittok.formats.configuration import Configuration
 from jittok.formats.json_nodes import Node
-from jittok.formats.overrides import Overrides
 from jittok.formats.tiktoken import ranks
+from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.spec.tokenizer import Spec
 
 _FIRST_SPECIAL_TOKENS = (

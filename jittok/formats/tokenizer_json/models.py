@@ -1,6 +1,6 @@
 """The `model` of a `tokenizer.json`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,9 +27,11 @@ def read(node: Node, sees_bytes: bool) -> ModelParts:
     kind = node["type"].to(str, "") or _implied_type(node)
     if kind == "BPE":
         return _bpe(node, sees_bytes)
-    if kind not in _READERS:
-        raise node.unsupported(f"the model {quoted(kind)}")
-    return _READERS[kind](node)
+    if kind == "Unigram":
+        return _unigram(node)
+    if kind in ("WordPiece", "WordLevel"):
+        return _words(node, kind)
+    raise node.unsupported(f"the model {quoted(kind)}")
 
 
 def _implied_type(node: Node) -> str:
@@ -70,19 +72,13 @@ def _bpe(node: Node, sees_bytes: bool) -> ModelParts:
     return ModelParts(model, vocabulary, ids_by_token)
 
 
-def _word_piece(node: Node) -> ModelParts:
+def _words(node: Node, kind: str) -> ModelParts:
     vocabulary, ids_by_token = bpe_tables.read_vocabulary(node["vocab"]), node["vocab"].value
-    model = WordPiece(
-        ids_by_token.get(node["unk_token"].to(str)),
-        node["continuing_subword_prefix"].to(str),
-        read_count(node["max_input_chars_per_word"]),
-    )
-    return ModelParts(model, vocabulary, ids_by_token)
-
-
-def _word_level(node: Node) -> ModelParts:
-    vocabulary, ids_by_token = bpe_tables.read_vocabulary(node["vocab"]), node["vocab"].value
-    return ModelParts(WordLevel(ids_by_token.get(node["unk_token"].to(str))), vocabulary, ids_by_token)
+    unk_id = ids_by_token.get(node["unk_token"].to(str))
+    if kind == "WordLevel":
+        return ModelParts(WordLevel(unk_id), vocabulary, ids_by_token)
+    prefix, longest = node["continuing_subword_prefix"].to(str), read_count(node["max_input_chars_per_word"])
+    return ModelParts(WordPiece(unk_id, prefix, longest), vocabulary, ids_by_token)
 
 
 def _unigram(node: Node) -> ModelParts:
@@ -129,10 +125,3 @@ def _merge_halves(node: Node) -> tuple[bpe_tables.Halves, bpe_tables.Place]:
 
 def _is_merge(merge: object, as_string: bool) -> bool:
     return type(merge) is str if as_string else type(merge) is list and list(map(type, merge)) == [str, str]
-
-
-_READERS: dict[str, Callable[[Node], ModelParts]] = {
-    "Unigram": _unigram,
-    "WordLevel": _word_level,
-    "WordPiece": _word_piece,
-}

@@ -6,7 +6,7 @@ from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration, added_token
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
-from jittok.formats.tokenizer_json import decoders, models, normalizers, post_processors, pre_tokenizers
+from jittok.formats.tokenizer_json import components, models, post_processors
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
 from jittok.spec.tokenizer import AddedToken, Spec
 
@@ -22,17 +22,17 @@ def read(root: Node, configuration: Configuration | None = None, *, keeps_ids: b
     """
     if root["version"].to(str, "1.0") != "1.0":
         raise root["version"].unsupported(f"version {quoted(root['version'].value)} of tokenizer.json")
-    splits = pre_tokenizers.read(root["pre_tokenizer"])
+    splits = components.read_pre_tokenizers(root["pre_tokenizer"])
     rewrites = [type(step) for step in splits if isinstance(step, ByteLevel | Metaspace)]
     model, vocabulary, ids_by_token = models.read(root["model"], sees_bytes=rewrites[-1:] == [ByteLevel])
     spec = Spec(
         vocabulary,
         model,
-        normalizers=normalizers.read(root["normalizer"]),
+        normalizers=components.read_normalizers(root["normalizer"]),
         pre_tokenizers=splits,
         added_tokens=_added_tokens(root["added_tokens"], ids_by_token, len(vocabulary.ids), keeps_ids),
         template=post_processors.read(root["post_processor"]),
-        decoders=decoders.read(root["decoder"]),
+        decoders=components.read_decoders(root["decoder"]),
     )
     return check(configuration.with_roles(spec, ids_by_token) if configuration else spec, root.file)
 

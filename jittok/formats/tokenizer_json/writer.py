@@ -1,8 +1,11 @@
 """Writing a `tokenizer.json` that tokenizers loads with the same ids."""
 
 import json
-from dataclasses import asdict, replace
+from binascii import b2a_base64
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,14 +14,27 @@ from jittok.formats.files import quoted
 from jittok.formats.rank_merges import last_pairs
 from jittok.formats.sentencepiece import as_merges
 from jittok.formats.tokenizer_json import floats, oniguruma
-from jittok.formats.tokenizer_json.step_writer import Component, component, post_processor, sequence
+from jittok.formats.tokenizer_json.components import BEHAVIORS
 from jittok.spec import byte_alphabet
+from jittok.spec.decoders import ByteLevelDecoder, Decoder, MetaspaceDecoder, SentencePieceDecoder
 from jittok.spec.models import Bpe, Model, SentencePiece, Unigram, WordLevel, WordPiece
-from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel, Pattern, Split
-from jittok.spec.tokenizer import AddedToken, Spec
+from jittok.spec.normalizers import Normalizer, SentencePieceNormalizer, UnicodeForm
+from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel, Pattern, PreTokenizer, Split
+from jittok.spec.tokenizer import AddedToken, Slot, Spec, Template
 from jittok.spec.vocabulary import Vocabulary
 
 _json = partial(json.dumps, ensure_ascii=False)
+Component = dict[str, Any]
+
+# Every other class is written under its name less "Decoder", and every other field under its own.
+_TYPES = {"ByteLevelNormalizer": "ByteLevel", "BpeDecoder": "BPEDecoder", "CtcDecoder": "CTC"}
+_FIELDS = {
+    ("Strip", "left"): "strip_left",
+    ("Strip", "right"): "strip_right",
+    ("Prepend", "prefix"): "prepend",
+    ("Precompiled", "charsmap"): "precompiled_charsmap",
+}
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True, "use_regex": True}
 
 
 def dumps(spec: Spec) -> bytes:
@@ -29,13 +45,8 @@ def dumps(spec: Spec) -> bytes:
         spec = replace(spec, model=_with_merges(spec.model, ids_by_token))
     added = sorted(spec.added_tokens, key=lambda token: token.id)
     ids_by_token |= _pinned(spec, added, ids_by_token)
-    tokens = _tokens_by_id(spec.vocabulary) | {token.id: token.content for token in added}
-    decoder = None
-    if spec.decoders is not None:
-        decoder = sequence(list(map(component, spec.decoders)), "decoders") or {
-            "type": "Sequence",
-            "decoders": [],
-        }
+    tokens = spec.vocabulary.by_id() | {token.id: token.content for token in added}
+    no_decoder = None if spec.decoders is None else {"type": "Sequence", "decoders": []}
     members = {
         "version": "1.0",
         "truncation": None,
@@ -43,18 +54,14 @@ def dumps(spec: Spec) -> bytes:
         "added_tokens": [
             {key: value for key, value in asdict(token).items() if key != "verbatim"} for token in added
         ],
-        "normalizer": sequence(list(map(component, spec.normalizers)), "normalizers"),
-        "pre_tokenizer": sequence(list(map(component, spec.pre_tokenizers)), "pretokenizers"),
-        "post_processor": post_processor(spec.template, tokens),
-        "decoder": decoder,
+        "normalizer": _sequence(list(map(_component, spec.normalizers)), "normalizers"),
+        "pre_tokenizer": _sequence(list(map(_component, spec.pre_tokenizers)), "pretokenizers"),
+        "post_processor": _post_processor(spec.template, tokens),
+        "decoder": _sequence(list(map(_component, spec.decoders or ())), "decoders") or no_decoder,
     }
     lines = [f'  "{key}": {_json(value)}' for key, value in members.items()]
     model = _model(spec.model, spec.vocabulary, ids_by_token)
     return ("{\n" + ",\n".join([*lines, f'  "model": {model}']) + "\n}\n").encode()
-
-
-def _tokens_by_id(vocabulary: Vocabulary) -> dict[int, str]:
-    return dict(zip(vocabulary.ids.tolist(), vocabulary.tokens(), strict=True))
 
 
 def _with_merges(model: Bpe, ids: dict[str, int]) -> Bpe:
@@ -72,18 +79,13 @@ def _with_merges(model: Bpe, ids: dict[str, int]) -> Bpe:
 
 def _pinned(spec: Spec, added: list[AddedToken], ids_by_token: dict[str, int]) -> dict[str, int]:
     """The added tokens that must join the vocabulary, as tokenizers numbers the others from its size on."""
-    contents, size = _tokens_by_id(spec.vocabulary), len(spec.vocabulary.ids)
+    contents, size = spec.vocabulary.by_id(), len(spec.vocabulary.ids)
     for token in added:
-        owner, own_id = (
-            contents.setdefault(token.id, token.content),
-            ids_by_token.get(token.content, token.id),
-        )
+        owner = contents.setdefault(token.id, token.content)
+        own_id = ids_by_token.get(token.content, token.id)
         if owner != token.content or own_id != token.id:
-            clash = (
-                f"shares id {token.id} with {quoted(owner)}"
-                if own_id == token.id
-                else f"is also token {own_id}"
-            )
+            is_shared = own_id == token.id
+            clash = f"shares id {token.id} with {quoted(owner)}" if is_shared else f"is also token {own_id}"
             raise UnsupportedError(
                 f"tokenizer.json cannot express the added token {quoted(token.content)}, which {clash}"
             )
@@ -162,7 +164,7 @@ def _model(model: Model, vocabulary: Vocabulary, ids_by_token: dict[str, int]) -
 
 def _unigram(model: Unigram, vocabulary: Vocabulary) -> str:
     entries: list[str] = []
-    for (id_, token), score in zip(_tokens_by_id(vocabulary).items(), model.scores.tolist(), strict=True):
+    for (id_, token), score in zip(vocabulary.by_id().items(), model.scores.tolist(), strict=True):
         literal = floats.spell(score)
         if literal is None or id_ != len(entries):
             raise UnsupportedError(
@@ -171,3 +173,50 @@ def _unigram(model: Unigram, vocabulary: Vocabulary) -> str:
         entries.append(f"[{_json(token)}, {literal}]")
     options = f'"unk_id": {_json(model.unk_id)}, "byte_fallback": {_json(model.byte_fallback)}'
     return f'{{"type": "Unigram", {options}, "vocab": [{", ".join(entries)}]}}'
+
+
+def _sequence(components: list[Component], members: str) -> Component | None:
+    if len(components) > 1:
+        return {"type": "Sequence", members: components}
+    return components[0] if components else None
+
+
+def _component(step: Normalizer | PreTokenizer | Decoder) -> Component:
+    name = type(step).__name__
+    if isinstance(step, SentencePieceNormalizer | SentencePieceDecoder):
+        raise UnsupportedError(f"tokenizer.json cannot express a {name}")
+    if isinstance(step, UnicodeForm):
+        return {"type": step.form}
+    written: Component = {"type": _TYPES.get(name, name.removesuffix("Decoder"))}
+    if isinstance(step, ByteLevel | ByteLevelDecoder):
+        written |= _BYTE_LEVEL
+    if isinstance(step, MetaspaceDecoder):
+        written["split"] = True
+    for field in fields(step):
+        written[_FIELDS.get((name, field.name), field.name)] = _value(field.name, getattr(step, field.name))
+    return written
+
+
+def _value(field: str, value: Any) -> Any:
+    if field == "pattern":
+        return {"Regex": oniguruma.source_of(value)} if isinstance(value, Pattern) else {"String": value}
+    if field == "behavior":
+        return next(name for name, behavior in BEHAVIORS.items() if behavior == value)
+    return b2a_base64(value.data, newline=False).decode() if isinstance(value, np.ndarray) else value
+
+
+def _post_processor(template: Template, tokens: Mapping[int, str]) -> Component | None:
+    def piece(slot: Slot) -> Component:
+        if isinstance(slot.content, str):
+            return {"Sequence": {"id": slot.content, "type_id": slot.type_id}}
+        return {"SpecialToken": {"id": tokens[slot.content], "type_id": slot.type_id}}
+
+    steps: list[Component] = [
+        _BYTE_LEVEL | {"add_prefix_space": trim.add_prefix_space} for trim in template.trims
+    ]
+    if replace(template, trims=()) != Template():
+        ids = [slot.content for slot in template.single + template.pair if isinstance(slot.content, int)]
+        named = {tokens[id_]: {"id": tokens[id_], "ids": [id_], "tokens": [tokens[id_]]} for id_ in ids}
+        single, pair = list(map(piece, template.single)), list(map(piece, template.pair))
+        steps.append({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": named})
+    return _sequence(steps, "processors")
