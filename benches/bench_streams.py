@@ -54,8 +54,7 @@ def bench_stream_split(race, tmp_path, name, corpus):
     """Reading and splitting alone. A word is a piece of the split pattern."""
     from jittok.encoding.inputs import locate_batch
     from jittok.encoding.pieces import count_pieces
-    from jittok.streams.encoding import stream_parts
-    from jittok.streams.reading import utf8_blocks
+    from jittok.streams.encoding import stream_parts, utf8_blocks
 
     data, path = one_text(corpus, tmp_path)
     encoder = loader("jittok", inputs.vocabulary(name))()._encoder

@@ -3,6 +3,8 @@
 Each exception also derives from the built-in that a caller would catch without knowing jittok.
 """
 
+from numbers import Integral
+
 
 class JittokError(Exception):
     """The base of every error that jittok raises on purpose."""
@@ -48,3 +50,9 @@ class UndecodableError(JittokError, UnicodeDecodeError):
 
 class NoSuchRowError(JittokError, IndexError):
     """An index is past the rows of a batch."""
+
+
+def checked_integer(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise InvalidTypeError(f"{name} must be an integer, not {type(value).__name__}.")
+    return int(value)

@@ -1,4 +1,4 @@
-"""Encode units on threads, in order and in bounded memory, and stop at a bad record or leave it out."""
+"""Encode files on threads, in order and in bounded memory, and stop at a bad record or leave it out."""
 
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence

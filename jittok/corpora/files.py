@@ -201,9 +201,8 @@ def _remote(url: str, left_out: list[str], hidden: list[str]) -> Iterator[InputF
     head, chained, tail = url.partition("::")
     for name, info in infos.items():
         if not chained:
-            full = (
-                _authority(url, system) + name if _authority(url, system) else system.unstrip_protocol(name)
-            )
+            authority = _authority(url, system)
+            full = authority + name if authority else system.unstrip_protocol(name)
         else:
             full = f"{head.partition('://')[0]}://{name}::{tail}" if "://" in head else url
         if not full.startswith(tuple(left_out)):

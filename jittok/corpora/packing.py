@@ -53,9 +53,8 @@ def tasks_of(items: Iterator[Item], encoder: Encoder, options: Options) -> Itera
             whole.append(item)
             size += int(item.parts[:, 1].sum()) if isinstance(item, Records) else 0
             rows += len(item.parts) if isinstance(item, Records) else 1
-        if whole and (
-            isinstance(item, DocumentBlock) or 2 * size >= records.BLOCK_BYTES or rows >= ROWS_AT_ONCE
-        ):
+        is_full = 2 * size >= records.BLOCK_BYTES or rows >= ROWS_AT_ONCE
+        if whole and (is_full or isinstance(item, DocumentBlock)):
             yield whole
             whole, size, rows = [], 0, 0
         if isinstance(item, DocumentBlock):

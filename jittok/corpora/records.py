@@ -1,4 +1,4 @@
-"""What readers yield: runs of whole documents, fragments of a long one, and bad records."""
+"""What readers yield: whole documents, blocks of a long one, and bad records."""
 
 import ctypes
 from collections.abc import Callable, Iterable, Iterator
@@ -100,7 +100,7 @@ def listed(source: Source, texts: Iterable[tuple[int, str | bytes] | Skipped]) -
         if isinstance(entry, Skipped):
             yield entry
         elif stands_alone:
-            yield from _fragments(source, *entry)
+            yield from _blocks_of(source, *entry)
         else:
             lines.append(entry[0])
             rows.append(entry[1])
@@ -113,7 +113,7 @@ def records_of(source: Source, rows: list[str | bytes], lines: list[int]) -> Rec
     return Records(source, next(locate_lists([rows])).parts, rows, lines.__getitem__, spans_lines=True)
 
 
-def _fragments(source: Source, line: int, text: str | bytes) -> Iterator[DocumentBlock]:
+def _blocks_of(source: Source, line: int, text: str | bytes) -> Iterator[DocumentBlock]:
     try:
         data = text if isinstance(text, bytes) else text.encode()
     except UnicodeEncodeError as error:

@@ -12,7 +12,7 @@ from jittok.encoding.inputs import ROWS_AT_ONCE
 from jittok.kernels.jit import I64
 from jittok.kernels.text.parts import FIRST, LAST, PART_WORDS, UTF8
 from jittok.kernels.text.separators import LF, count_newlines, find_separators
-from jittok.streams.reading import Block
+from jittok.streams.encoding import Block
 
 NEWLINE = b"\n"
 _SHORT_BYTES = 1 << 14

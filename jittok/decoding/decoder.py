@@ -14,7 +14,7 @@ from jittok.decoding.ids import IDS_AT_ONCE, id_blocks, id_rows, unknown_id
 from jittok.decoding.stepwise import StepwiseDecoder
 from jittok.decoding.tokens import Tokens, decoder_tokens
 from jittok.errors import InvalidValueError, UndecodableError
-from jittok.kernels.decoding import byte_table as at
+from jittok.kernels.decoding import byte_table as kernel
 from jittok.kernels.decoding.byte_table import CURSOR_SIZE, ENTRY, NO_TOKEN, OUTLINED, ByteTable, write_tokens
 from jittok.kernels.decoding.objects import Writer, decode_rows, decode_short
 from jittok.kernels.jit import I64, U8, U32, cpython
@@ -186,17 +186,17 @@ class ByteStream:
     def write(self, ids: U32, ends_text: bool) -> Iterator[U8]:
         """Each view is good until the next is asked for."""
         cursor = self._cursor
-        cursor[at.INDEX], cursor[at.END], cursor[at.ENDS_TEXT] = 0, len(ids), ends_text
+        cursor[kernel.INDEX], cursor[kernel.END], cursor[kernel.ENDS_TEXT] = 0, len(ids), ends_text
         status = FULL
         while status == FULL:
             target = self._target
             status = write_tokens(self._table, self._skips, self._repairs, ids, cursor, target)
             if status == UNKNOWN_ID:
-                raise unknown_id(ids[cursor[at.INDEX]], self._table.size)
-            start, settled, size = cursor[at.START : at.SIZE + 1].tolist()
+                raise unknown_id(ids[cursor[kernel.INDEX]], self._table.size)
+            start, settled, size = cursor[kernel.START : kernel.SIZE + 1].tolist()
             if settled:
                 yield target[start:settled]
                 target[: size - settled] = target[settled:size]
-                cursor[at.START], cursor[at.SETTLED], cursor[at.SIZE] = 0, 0, size - settled
+                cursor[kernel.START], cursor[kernel.SETTLED], cursor[kernel.SIZE] = 0, 0, size - settled
             elif status == FULL:  # One token, or one run of byte tokens, needs more than all of it.
                 self._target = np.concatenate([target, np.empty_like(target)])

@@ -42,9 +42,8 @@ def decoder_tokens(spec: Spec, added_spellings: Mapping[int, str]) -> Tokens:
         np.concatenate([np.zeros(kept.sum(), np.bool_), np.array([t.special for t in added.values()], bool)]),
     )
     if isinstance(spec.model, SentencePiece):
-        tokens.special[
-            np.isin(tokens.ids, np.intersect1d(added_ids, np.flatnonzero(spec.model.kinds == CONTROL)))
-        ] = True
+        controls = np.intersect1d(added_ids, np.flatnonzero(spec.model.kinds == CONTROL))
+        tokens.special[np.isin(tokens.ids, controls)] = True
         tokens.special[np.isin(tokens.ids, np.flatnonzero(spec.model.kinds == UNKNOWN))] = False
     elif not any(token.verbatim for token in spec.added_tokens):
         # tokenizers skips by spelling, so it keeps a special token that normalization has changed.

@@ -8,7 +8,14 @@ import numpy as np
 
 from jittok.decoding.ids import checked_id
 from jittok.decoding.lexicon import Lexicon
-from jittok.editing.derivations import Derivations, alphabet, byte_tokens, template_tokens, unknown_tokens
+from jittok.editing.derivations import (
+    Derivations,
+    affixes,
+    alphabet,
+    byte_tokens,
+    template_tokens,
+    unknown_tokens,
+)
 from jittok.editing.pruning import rows_of
 from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from jittok.formats.checks import check
@@ -80,12 +87,9 @@ def _ids_of(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -
 def _check_dispensable(spec: Spec, lexicon: Lexicon, banned: set[int], base: set[int]) -> None:
     model, fallback = spec.model, byte_tokens(spec)
     is_byte_level = any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers)
-    if len(fallback) == 256 and not is_byte_level and not _has_affixes(spec):
+    if len(fallback) == 256 and not is_byte_level and not any(affixes(spec)):
         # Decoders turn the stand-in for a space back before they read byte tokens.
-        spaces = [
-            "\u2581",
-            *(step.replacement for step in spec.pre_tokenizers if isinstance(step, Metaspace)),
-        ]
+        spaces = ["\u2581", *(s.replacement for s in spec.pre_tokenizers if isinstance(s, Metaspace))]
         base = fallback | base & {lexicon.token_to_id(space) for space in spaces}
     elif not is_bpe(model):
         prefix = model.continuing_subword_prefix if isinstance(model, WordPiece) else ""
@@ -102,11 +106,6 @@ def _check_dispensable(spec: Spec, lexicon: Lexicon, banned: set[int], base: set
         for token_id in sorted(banned & needed):
             spelling = quoted(lexicon.id_to_token(token_id))
             raise InvalidValueError(f"Cannot do without {spelling} (id {token_id}): {reason}.")
-
-
-def _has_affixes(spec: Spec) -> bool:
-    model = spec.model
-    return isinstance(model, Bpe) and bool(model.continuing_subword_prefix or model.end_of_word_suffix)
 
 
 def _can_be_spelled(lexicon: Lexicon, token: str, prefix: str) -> bool:

@@ -28,6 +28,11 @@ def alphabet(spec: Spec) -> set[int]:
     }
 
 
+def affixes(spec: Spec) -> tuple[str, str]:
+    model = spec.model
+    return (model.continuing_subword_prefix, model.end_of_word_suffix) if isinstance(model, Bpe) else ("", "")
+
+
 def byte_tokens(spec: Spec) -> set[int]:
     """The ids of `<0x00>` to `<0xFF>`, if the model falls back on them."""
     falls_back = not isinstance(spec.model, WordPiece | WordLevel | LongestMatch) and spec.model.byte_fallback

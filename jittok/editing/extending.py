@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from jittok.decoding.byte_table import vocab_size
+from jittok.editing.derivations import affixes
 from jittok.editing.new_tokens import (
     Gate,
     Growth,
-    affixes,
     first_symbols,
     grown,
     missing_characters,

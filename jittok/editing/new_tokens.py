@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jittok.decoding.byte_table import vocab_size
+from jittok.editing.derivations import affixes
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_text
 from jittok.encoding.pieces import split
@@ -135,11 +136,6 @@ class Gate:
 
     def _is_byte(self, token: str) -> bool:
         return bool(self._falls_back and _BYTE_TOKEN.fullmatch(token))
-
-
-def affixes(spec: Spec) -> tuple[str, str]:
-    model = spec.model
-    return (model.continuing_subword_prefix, model.end_of_word_suffix) if isinstance(model, Bpe) else ("", "")
 
 
 def missing_characters(spec: Spec, pieces: Rows) -> list[tuple[str, int]]:

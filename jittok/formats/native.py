@@ -34,15 +34,15 @@ _checksums: WeakKeyDictionary[Spec, bytes] = WeakKeyDictionary()
 
 def dumps(spec: Spec) -> bytes:
     """The bytes of a `.jittok` file. Equal Specs give equal bytes."""
-    parts = _parts(spec)
-    size = _PREAMBLE.size + sum(map(len, parts))
-    checksum = _checksums[spec] = _digest(parts)
-    return b"".join([_PREAMBLE.pack(MAGIC, VERSION, len(parts[0]), size, checksum), *parts])
+    sections = _sections(spec)
+    size = _PREAMBLE.size + sum(map(len, sections))
+    checksum = _checksums[spec] = _digest(sections)
+    return b"".join([_PREAMBLE.pack(MAGIC, VERSION, len(sections[0]), size, checksum), *sections])
 
 
 def fingerprint(spec: Spec) -> str:
     """A SHA-256 that identifies the Spec in every process. It is the checksum in its `.jittok` file."""
-    return (_checksums.get(spec) or _digest(_parts(spec))).hex()
+    return (_checksums.get(spec) or _digest(_sections(spec))).hex()
 
 
 def loads(data: bytes, name: str) -> Spec:
@@ -80,14 +80,14 @@ def _unpack(data: bytes, name: str) -> tuple[Spec, bytes]:
     return spec, checksum
 
 
-def _digest(parts: list[memoryview]) -> bytes:
+def _digest(sections: list[memoryview]) -> bytes:
     digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
+    for section in sections:
+        digest.update(section)
     return digest.digest()
 
 
-def _parts(spec: Spec) -> list[memoryview]:
+def _sections(spec: Spec) -> list[memoryview]:
     """The header, and then each array and its padding."""
     arrays: list[memoryview] = []
     header = json.dumps(_encode(spec, arrays), sort_keys=True, separators=(",", ":")).encode()

@@ -34,9 +34,8 @@ _LINE = re.compile(
 
 
 def recognises_lines(data: bytes) -> bool:
-    return bool(
-        re.match(rb"\s*[0-9]+[ \t]+b?['\"].*['\"][ \t]+[0-9]", data[:1024].removeprefix(codecs.BOM_UTF8))
-    )
+    head = data[:1024].removeprefix(codecs.BOM_UTF8)
+    return bool(re.match(rb"\s*[0-9]+[ \t]+b?['\"].*['\"][ \t]+[0-9]", head))
 
 
 def recognises_json(root: Node) -> bool:

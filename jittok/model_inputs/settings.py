@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.errors import InvalidValueError, checked_integer
 
 _ENDLESS = 1 << 48
 """No row is this long. transformers says "no limit" with 10**30, which an int64 cannot hold."""
@@ -70,11 +70,9 @@ def checked_padding(
 
 
 def _size(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise InvalidTypeError(f"{name} must be an integer, not {type(value).__name__}.")
-    if int(value) < least:
-        raise InvalidValueError(f"{name} must be at least {least}, not {max(int(value), -_ENDLESS)}.")
-    return min(int(value), _ENDLESS)
+    if (number := checked_integer(name, value)) < least:
+        raise InvalidValueError(f"{name} must be at least {least}, not {max(number, -_ENDLESS)}.")
+    return min(number, _ENDLESS)
 
 
 def _choice(name: str, value: Any, meanings: dict[Any, Any]) -> Any:

@@ -8,10 +8,9 @@ under a name of its own, renames, and leaves a receipt, which a later run takes 
 import pickle
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +25,7 @@ from jittok.shards.manifest import Shard, SkippedRecord, Split
 from jittok.shards.rows import RowCutter
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
 from jittok.shards.stored_files import check_size
-from jittok.shards.stream import Build, Framed, MarkedIds
+from jittok.shards.stream import Build, MarkedIds
 from jittok.storage import replacing
 
 _MAPPED_TOKENS = 1 << 22
@@ -37,19 +36,6 @@ class Staged(Struct):
     tokens: int
     marks: int
     skipped: list[SkippedRecord]
-
-
-def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
-    staged = Staged(0, 0, [])
-    with ExitStack() as stack:
-        ids, marks = (stack.enter_context(replacing(path)) for path in _paths(folder, number))
-        for marked, skipped, _ in frames:
-            ids.write(marked.ids.data)
-            marks.write((marked.marks + staged.tokens).data)
-            staged.tokens += len(marked.ids)
-            staged.marks += len(marked.marks)
-            staged.skipped += skipped
-    return staged
 
 
 class StagedStream:
@@ -150,9 +136,19 @@ def _once(receipt: Path, kind: type[Receipt], work: Callable[[], Receipt]) -> Re
 
 
 def _stage(build: Build, folder: Path, number: int, bundle: Any, threads: int) -> Staged:
-    return _once(
-        folder / f"{number}.json", Staged, partial(stage, build.frames(bundle, threads), folder, number)
-    )
+    def write() -> Staged:
+        staged = Staged(0, 0, [])
+        with ExitStack() as stack:
+            ids, marks = (stack.enter_context(replacing(path)) for path in _paths(folder, number))
+            for marked, skipped, _ in build.frames(bundle, threads):
+                ids.write(marked.ids.data)
+                marks.write((marked.marks + staged.tokens).data)
+                staged.tokens += len(marked.ids)
+                staged.marks += len(marked.marks)
+                staged.skipped += skipped
+        return staged
+
+    return _once(folder / f"{number}.json", Staged, write)
 
 
 def _plan(build: Build, stream: StagedStream) -> dict[str, tuple[int, list[int]]]:
@@ -181,11 +177,8 @@ def _starts_of_documents(build: Build, stream: StagedStream, split: str) -> Iter
 
 def _starts_of_rows(build: Build, stream: StagedStream, split: str) -> Iterator[int]:
     assert build.row_rule is not None
-    cutter, rows, shard_rows = (
-        RowCutter(build.row_rule),
-        0,
-        build.layout.shard_tokens // build.row_rule.context,
-    )
+    cutter, rows = RowCutter(build.row_rule), 0
+    shard_rows = build.layout.shard_tokens // build.row_rule.context
     for marked in (marked for its_split, _, marked in stream.by_split(build) if its_split == split):
         for starts, _ in cutter.spans(marked.ids):
             yield from (cutter.position + starts[-rows % shard_rows :: shard_rows]).tolist()

@@ -73,7 +73,8 @@ def _inspect(out: Path, recipe: Recipe) -> bool:
     claim = _read_claim(out)
     earlier = read_manifest(out) if (finished := (out / NAME).exists()) else claim and claim.recipe
     if earlier:
-        _check_same(out, earlier, recipe)
+        for difference in _differences(earlier, recipe):
+            raise InvalidValueError(f"{out} holds shards that were made {difference}. {_START_AGAIN}")
         layout = Layout.of(recipe)
         names = {name for name in names - {NAME} if not layout.owns(name)}
     if names:
@@ -110,11 +111,6 @@ def _clear(work: Path) -> None:
             shutil.rmtree(path, ignore_errors=True)
         elif path.name != "lock":
             path.unlink()
-
-
-def _check_same(out: Path, earlier: Recipe, recipe: Recipe) -> None:
-    for difference in _differences(earlier, recipe):
-        raise InvalidValueError(f"{out} holds shards that were made {difference}. {_START_AGAIN}")
 
 
 def _differences(earlier: Recipe, recipe: Recipe) -> Iterator[str]:

@@ -11,7 +11,6 @@ from typing import Any, SupportsIndex
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
 from jittok.shards.folder import folder_path
@@ -60,10 +59,9 @@ class Shards:
         item = operator.index(index)
         if not -len(self) <= item < len(self):
             raise NoSuchRowError(f"There is no item {item:,} in shards that have {len(self):,}.")
-        views = list(self._reader.views(*self._reader.span(item % len(self))))
-        ids = (
-            views[0] if len(views) == 1 else np.concatenate([np.empty(0, self._reader.layout.dtype), *views])
-        )
+        reader = self._reader
+        views = list(reader.views(*reader.span(item % len(self))))
+        ids = views[0] if len(views) == 1 else np.concatenate([np.empty(0, reader.layout.dtype), *views])
         ids.flags.writeable = False
         return ids
 
@@ -120,24 +118,17 @@ class SplitReader:
             return -1 if document < 0 else self.token_offsets[-1]
         number = bisect_right(self._item_offsets, document) - 1
         local = document - self._item_offsets[number]
-        mark = self.layout.marks(self._index(self.shards[number]), local, local + 1)[0]
+        mark = self.layout.marks(self._map(self.shards[number].files[0].name), local, local + 1)[0]
         return self.token_offsets[number] + int(mark)
 
     def views(self, start: int, end: int) -> Iterator[Ids]:
         """The split's ids from `start` to `end`, as a view of each shard that has some."""
         while start < end:
             number = bisect_right(self.token_offsets, start) - 1
-            offset = self.token_offsets[number]
-            yield self._ids(self.shards[number])[start - offset : end - offset]
+            shard, offset, dtype = self.shards[number], self.token_offsets[number], self.layout.dtype
+            ids = self._map(shard.data.name)[-shard.tokens * dtype.itemsize :].view(dtype)
+            yield ids[start - offset : end - offset]
             start = self.token_offsets[number + 1]
-
-    def _ids(self, shard: Shard) -> Ids:
-        return self._map(shard.data.name)[-shard.tokens * self.layout.dtype.itemsize :].view(
-            self.layout.dtype
-        )
-
-    def _index(self, shard: Shard) -> NDArray[np.uint8]:
-        return self._map(shard.files[0].name)
 
     def _check(self) -> None:
         """The manifest agrees with itself and with the files' sizes. Checksums are `verify_shards`' job."""

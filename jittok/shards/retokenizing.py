@@ -16,9 +16,8 @@ from jittok.shards.folder import folder_path
 from jittok.shards.layouts import Ids
 from jittok.shards.manifest import NAME, Input, read_manifest, storable
 from jittok.shards.opening import Shards, SplitReader
-from jittok.shards.options import checked_options
 from jittok.shards.stored_files import check_content
-from jittok.shards.writing import run
+from jittok.shards.writing import checked_options, run
 from jittok.tokenizer import Tokenizer, engine_of
 
 _BUNDLE_TOKENS = 1 << 23

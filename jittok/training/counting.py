@@ -92,9 +92,8 @@ class _CountingJob(Job[list[int]]):
         return []
 
     def run(self, workspace: Workspace, cursor: Cursor, room: Room, results: list[int]) -> int:
-        counter = self._counters.get(workspace) or self._counters.setdefault(
-            workspace, _Counter(self._stages)
-        )
+        if (counter := self._counters.get(workspace)) is None:
+            counter = self._counters[workspace] = _Counter(self._stages)
         source, step, text, words = workspace.kept(_CountingJob, room.capacity, lambda: self._bind(room))
         write_block = cursor.writer(source)
 
@@ -110,9 +109,8 @@ class _CountingJob(Job[list[int]]):
         return status
 
     def error(self, status: int, cursor: Cursor) -> Exception:
-        return (self._fault(cursor.task.located) if status == NOT_UTF8 else None) or super().error(
-            status, cursor
-        )
+        better = self._fault(cursor.task.located) if status == NOT_UTF8 else None
+        return better or super().error(status, cursor)
 
     def _bind(self, room: Room) -> tuple[Text, Step, Text, Pieces]:
         source, words = new_text(room.capacity), new_words(room.capacity)

@@ -1,11 +1,10 @@
 """The state of a BPE training run: counted pieces, and the merges learned from them so far."""
 
 import warnings
-from numbers import Integral
 
 import numpy as np
 
-from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.errors import InvalidValueError, checked_integer
 from jittok.kernels.jit import I64, U32
 from jittok.kernels.training import pair_queue
 from jittok.kernels.training.pair_merging import Chains, learn_merges, link_pieces
@@ -70,11 +69,9 @@ class Learner:
 
 
 def checked_size(name: str, value: object, least: int, most: int, reason: str = "") -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool):
-        raise InvalidTypeError(f"{name} must be an integer, not {type(value).__name__}.")
-    if not least <= int(value) <= most:
+    if not least <= (number := checked_integer(name, value)) <= most:
         raise InvalidValueError(f"{name} must be from {least:,}{reason} to {most:,}, not {value}.")
-    return int(value)
+    return number
 
 
 def warn_of_shortfall(name: str, wanted: int, reached: int, stacklevel: int) -> None:

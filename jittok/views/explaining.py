@@ -96,12 +96,12 @@ class Explanation(View):
 
     def text(self) -> str:
         """The stages and each piece's steps, as plain text."""
-        blocks = [[terminal_text(self._summary()), *_text_rows(self._stage_rows(), marks=False)]]
+        paragraphs = [[terminal_text(self._summary()), *_text_rows(self._stage_rows(), marks=False)]]
         for piece, card in zip(self._distinct, self._cards, strict=False):
             head = f"{chips.visible_text(chips.clipped(piece))}  ⇒  {_text_cells(card.head, marks=False)}"
             lines = [*_text_rows(card.rows, marks=True), *map(terminal_text, card.notes)]
-            blocks.append([head, *(f"  {line}" for line in lines)])
-        return "\n\n".join("\n".join(block) for block in [*blocks, self._notes()] if block)
+            paragraphs.append([head, *(f"  {line}" for line in lines)])
+        return "\n\n".join("\n".join(lines) for lines in [*paragraphs, self._notes()] if lines)
 
     def _summary(self) -> str:
         counts = f"{counted(len(self.pieces), 'piece')}, {counted(len(self.ids), 'token')}"

@@ -103,7 +103,7 @@ def check(built, folder, rng):
     tok, _ = load_both(built, folder)
     rows = random_rows(rng, built, 60)
     chain = json.loads(built.to_str())["decoder"]
-    table, oracle = tok._decoder.table, tok._decoder._stepwise
+    table, oracle = tok._decoder.table, tok._decoder.stepwise
     for skip in (False, True):
         expected = [built.decode(row, skip_special_tokens=skip) for row in rows]
         assert [tok.decode(row, skip_special_tokens=skip) for row in rows] == expected, chain

@@ -63,7 +63,7 @@ def test_options(trained, tmp_path, options, unk_surface):
     rules.add_dummy_prefix, rules.remove_extra_whitespaces, trainer.treat_whitespace_as_suffix = options
     trainer.unk_surface = unk_surface
     tok, reference = load_both(model, tmp_path)
-    rows, oracle = random_rows(reference, 600), tok._decoder._stepwise
+    rows, oracle = random_rows(reference, 600), tok._decoder.stepwise
     expected = [reference.decode(row) for row in rows]
     assert tok._decoder.table.size
     assert tok.decode_batch(rows, skip_special_tokens=True) == expected

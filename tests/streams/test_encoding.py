@@ -12,7 +12,7 @@ import pytest
 import jittok
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.kernels.text.cuts import find_outer_cuts
-from jittok.streams import encoding, reading
+from jittok.streams import encoding
 from tests.support import trained
 from tests.support.agreement import assert_equal_ids
 from tests.support.texts import ALPHABETS, EVERY_ITEM, random_text
@@ -25,8 +25,8 @@ SURROGATES = ["\ud83d\ude00", "\ud83d", "\ude00"]
 
 @pytest.fixture
 def tiny_blocks(monkeypatch):
-    monkeypatch.setattr(reading, "FIRST_GATHERED", 12)
-    monkeypatch.setattr(reading, "MOST_GATHERED", 12)
+    monkeypatch.setattr(encoding, "FIRST_GATHERED", 12)
+    monkeypatch.setattr(encoding, "MOST_GATHERED", 12)
 
 
 def cut_up(text, rng):
@@ -78,7 +78,7 @@ def test_surrogates_cut_anywhere(gpt2, tiny_blocks):
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_files(gpt2, tmp_path, monkeypatch, threads):
-    monkeypatch.setattr(reading, "BLOCK_BYTES", 300_001)
+    monkeypatch.setattr(encoding, "BLOCK_BYTES", 300_001)
     text = random_text([*EVERY_ITEM, " word" * 20], 300_000)
     path, expected = tmp_path / "text", gpt2.encode(text)
     path.write_bytes(text.encode())

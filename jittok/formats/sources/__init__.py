@@ -55,9 +55,11 @@ def read(
     path = Path(os.path.expanduser(text))
     is_local = source is not None and (not isinstance(source, str) or os.path.lexists(path))
     if not is_local and _REPOSITORY.fullmatch(text) and not text.endswith(_FILE_SUFFIXES):
-        from jittok.formats.sources import hub, spec_cache
+        from jittok.formats.sources import downloads, spec_cache
 
-        return Loaded(spec_cache.read_file(hub.fetch(text, revision), overrides)[0], text, False)
+        return Loaded(
+            spec_cache.read_file(downloads.fetch_repository(text, revision), overrides)[0], text, False
+        )
     if not is_local and text not in KNOWN_NAMES:
         raise MissingFileError(
             f"{text!r} is not a file or folder, a known name ({', '.join(KNOWN_NAMES)}), or a Hugging Face "

@@ -1,7 +1,7 @@
 """Reading a file or a known encoding. The Specs of large ones are kept on disk, as `.jittok`."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,7 +46,8 @@ def read_file(path: Path, overrides: Overrides) -> Reading:
     if len(data) >= FEWEST_BYTES and not data.startswith(native.MAGIC):
         # A file beside it that cannot be read is the reader's to report, or to ignore.
         with suppress(JittokError, OSError):
-            inputs = [data, _options(path.name, overrides), *_neighbours(path, configuration)]
+            beside = (*FILE_NAMES, *folders.partner_names(path.name, 0), *folders.partner_names(path.name, 1))
+            inputs = [data, _options(path.name, overrides), *map(configuration.contents, beside)]
     spec, encoding_name = _cached(inputs, parse) if inputs else parse()
     if overrides.pattern is not None and encoding_name is None:
         from jittok.formats.tiktoken import ranks
@@ -71,8 +72,3 @@ def _options(name: str, overrides: Overrides) -> bytes:
     pattern, special_tokens = overrides
     listed = None if special_tokens is None else [(token, hex(id_)) for token, id_ in special_tokens.items()]
     return json.dumps([name, pattern, listed]).encode()
-
-
-def _neighbours(path: Path, configuration: Configuration) -> Iterator[bytes]:
-    for name in (*FILE_NAMES, *folders.partner_names(path.name, 0), *folders.partner_names(path.name, 1)):
-        yield configuration.contents(name)

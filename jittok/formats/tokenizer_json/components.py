@@ -3,7 +3,7 @@
 import re
 from binascii import a2b_base64
 from collections.abc import Callable, Mapping
-from typing import TypeVar, get_args
+from typing import TypeVar, cast, get_args
 
 import numpy as np
 
@@ -128,13 +128,12 @@ def _metaspace(node: Node) -> pre_tokenizers.Metaspace:
     """Older files have `add_prefix_space` in place of `prepend_scheme`, and no `split`."""
     adds_space = node["add_prefix_space"].to(bool, True)
     named = node["prepend_scheme"].to(str, "always" if adds_space else "never")
-    schemes: dict[str, PrependScheme] = {scheme: scheme for scheme in get_args(PrependScheme)}
-    if named not in schemes:
+    if named not in get_args(PrependScheme):
         raise node.unsupported(f"the prepend scheme {quoted(named)}")
     if not adds_space and named != "never":
         raise node.damaged(f"add_prefix_space is false, but prepend_scheme is {named!r}")
     return pre_tokenizers.Metaspace(
-        _character(node["replacement"]), schemes[named], node["split"].to(bool, True)
+        _character(node["replacement"]), cast(PrependScheme, named), node["split"].to(bool, True)
     )
 
 
@@ -178,27 +177,19 @@ def _metaspace_decoder(node: Node) -> decoders.MetaspaceDecoder:
     return decoders.MetaspaceDecoder(step.replacement, step.prepend_scheme)
 
 
-def _ctc(node: Node) -> decoders.CtcDecoder:
-    return decoders.CtcDecoder(
-        node["pad_token"].to(str), node["word_delimiter_token"].to(str), node["cleanup"].to(bool)
-    )
-
-
-def _strip(node: Node) -> decoders.StripDecoder:
-    return decoders.StripDecoder(
-        _character(node["content"]), read_count(node["start"]), read_count(node["stop"])
-    )
-
-
 _DECODERS: dict[str, Callable[[Node], decoders.Decoder]] = {
     "BPEDecoder": lambda node: decoders.BpeDecoder(node["suffix"].to(str)),
     "ByteFallback": lambda _: decoders.ByteFallbackDecoder(),
     "ByteLevel": lambda _: decoders.ByteLevelDecoder(),
-    "CTC": _ctc,
+    "CTC": lambda node: decoders.CtcDecoder(
+        node["pad_token"].to(str), node["word_delimiter_token"].to(str), node["cleanup"].to(bool)
+    ),
     "Fuse": lambda _: decoders.FuseDecoder(),
     "Metaspace": _metaspace_decoder,
     "Replace": lambda node: decoders.ReplaceDecoder(_pattern(node["pattern"]), node["content"].to(str)),
-    "Strip": _strip,
+    "Strip": lambda node: decoders.StripDecoder(
+        _character(node["content"]), read_count(node["start"]), read_count(node["stop"])
+    ),
     "WordPiece": lambda node: decoders.WordPieceDecoder(node["prefix"].to(str), node["cleanup"].to(bool)),
 }
 _IMPLIED_DECODERS = {

@@ -1,7 +1,7 @@
 """The `post_processor` of a `tokenizer.json`, as one `Template`.
 
-In tokenizers a post-processor turns a list of parts, at first the one or two texts, into another list. The
-template is what the steps make of the texts' placeholders.
+In tokenizers a post-processor turns a list of groups of slots, at first the one or two texts, into another
+list. The template is what the steps make of the texts' placeholders.
 """
 
 from collections.abc import Callable
@@ -15,23 +15,23 @@ from jittok.formats.json_nodes import Node
 from jittok.formats.tokenizer_json.components import read_steps
 from jittok.spec.tokenizer import Slot, Template, Trim
 
-Part = tuple[Slot, ...]
+Group = tuple[Slot, ...]
 
 
 class _Step(NamedTuple):
-    frame: Callable[[list[Part]], list[Part]]
+    frame: Callable[[list[Group]], list[Group]]
     trims: tuple[Trim, ...] = ()
 
 
 def read(node: Node) -> Template:
     steps = read_steps(node, "processors", _READERS, _IMPLIED)
 
-    def framed(texts: Part) -> Part:
-        parts: list[Part] = [(text,) for text in texts]
+    def framed(texts: Group) -> Group:
+        groups: list[Group] = [(text,) for text in texts]
         for step in steps:
-            parts = step.frame(parts)
-            _check_length(sum(map(len, parts)), node)
-        return tuple(chain.from_iterable(parts))
+            groups = step.frame(groups)
+            _check_length(sum(map(len, groups)), node)
+        return tuple(chain.from_iterable(groups))
 
     bare = Template()
     return Template(framed(bare.single), framed(bare.pair), tuple(t for step in steps for t in step.trims))
@@ -42,8 +42,8 @@ def _check_length(length: int, node: Node) -> None:
         raise node.damaged(f"the template is longer than the limit of {SLOT_LIMIT} places")
 
 
-def _typed(part: Part, type_id: int) -> Part:
-    return tuple(replace(slot, type_id=type_id) for slot in part)
+def _typed(group: Group, type_id: int) -> Group:
+    return tuple(replace(slot, type_id=type_id) for slot in group)
 
 
 def _trims(node: Node) -> tuple[Trim, ...]:
@@ -60,43 +60,43 @@ def _bert_or_roberta(node: Node) -> _Step:
     """tokenizers tells these two apart by their fields, whatever their type says."""
     cls, sep = _token_slot(node["cls"]), _token_slot(node["sep"])
 
-    def bert(parts: list[Part]) -> list[Part]:
+    def bert(groups: list[Group]) -> list[Group]:
         second_sep = replace(sep, type_id=1)
-        return [(*part, second_sep) if index else (cls, *part, sep) for index, part in enumerate(parts)]
+        return [(*group, second_sep) if index else (cls, *group, sep) for index, group in enumerate(groups)]
 
-    def roberta(parts: list[Part]) -> list[Part]:
-        return [(sep if index else cls, *_typed(part, 0), sep) for index, part in enumerate(parts)]
+    def roberta(groups: list[Group]) -> list[Group]:
+        return [(sep if index else cls, *_typed(group, 0), sep) for index, group in enumerate(groups)]
 
     if node["trim_offsets"].value is None or node["add_prefix_space"].value is None:
         return _Step(bert)
     return _Step(roberta, _trims(node))
 
 
-def _filled(pieces: Node, special_tokens: Node, parts: list[Part]) -> list[Part]:
-    """One part for each piece of a template, in which `parts` stand for the texts."""
-    texts = dict(zip("AB", parts, strict=False))
-    filled: list[Part] = []
+def _filled(entries: Node, special_tokens: Node, groups: list[Group]) -> list[Group]:
+    """One group for each entry of a template, in which `groups` stand for the texts."""
+    texts = dict(zip("AB", groups, strict=False))
+    filled: list[Group] = []
     length = 0
-    for piece in pieces.elements():
-        if (text := piece["Sequence"]).value is not None:
+    for entry in entries.elements():
+        if (text := entry["Sequence"]).value is not None:
             if text["id"].to(str) not in texts:
                 expected = " or ".join(map(repr, texts))
                 raise text["id"].damaged(f"expected {expected}, found {quoted(text['id'].value)}")
             filled.append(_typed(texts[text["id"].value], text["type_id"].to(int)))
         else:
-            token = piece["SpecialToken"]
+            token = entry["SpecialToken"]
             ids = special_tokens[token["id"].to(str)]["ids"].elements()
             filled.append(tuple(Slot(id_.to(int), token["type_id"].to(int)) for id_ in ids))
         length += len(filled[-1])
-        _check_length(max(length, len(filled)), pieces)
+        _check_length(max(length, len(filled)), entries)
     return filled
 
 
 def _template(node: Node) -> _Step:
-    def frame(parts: list[Part]) -> list[Part]:
-        if len(parts) not in (1, 2):
-            raise node.unsupported(f"a template after one of {len(parts)} pieces, on which tokenizers fails")
-        return _filled(node["single" if len(parts) == 1 else "pair"], node["special_tokens"], parts)
+    def frame(groups: list[Group]) -> list[Group]:
+        if len(groups) not in (1, 2):
+            raise node.unsupported(f"a template after one of {len(groups)} pieces, on which tokenizers fails")
+        return _filled(node["single" if len(groups) == 1 else "pair"], node["special_tokens"], groups)
 
     return _Step(frame)
 

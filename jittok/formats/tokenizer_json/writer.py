@@ -206,7 +206,7 @@ def _value(field: str, value: Any) -> Any:
 
 
 def _post_processor(template: Template, tokens: Mapping[int, str]) -> Component | None:
-    def piece(slot: Slot) -> Component:
+    def entry(slot: Slot) -> Component:
         if isinstance(slot.content, str):
             return {"Sequence": {"id": slot.content, "type_id": slot.type_id}}
         return {"SpecialToken": {"id": tokens[slot.content], "type_id": slot.type_id}}
@@ -217,6 +217,6 @@ def _post_processor(template: Template, tokens: Mapping[int, str]) -> Component 
     if replace(template, trims=()) != Template():
         ids = [slot.content for slot in template.single + template.pair if isinstance(slot.content, int)]
         named = {tokens[id_]: {"id": tokens[id_], "ids": [id_], "tokens": [tokens[id_]]} for id_ in ids}
-        single, pair = list(map(piece, template.single)), list(map(piece, template.pair))
+        single, pair = list(map(entry, template.single)), list(map(entry, template.pair))
         steps.append({"type": "TemplateProcessing", "single": single, "pair": pair, "special_tokens": named})
     return _sequence(steps, "processors")
