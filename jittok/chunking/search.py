@@ -1,13 +1,12 @@
-"""Check the arguments that chunks and truncation share, and run their kernels on a borrowed workspace."""
+"""Check the arguments that chunks and truncation share, and run their kernels, with the tables they need."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from struct import Struct
 from typing import Any
 
 import numpy as np
 
-from jittok.chunking.characters import new_source
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import locate_text
@@ -15,15 +14,19 @@ from jittok.encoding.program import program_in
 from jittok.encoding.tasks import LONGEST_PART
 from jittok.encoding.workspace import Workspace
 from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.kernels.chunking import boundaries
 from jittok.kernels.chunking import search as kernels
 from jittok.kernels.chunking.boundaries import CHARACTER, CODE_POINT, LINE, PARAGRAPH, SENTENCE, TRIMS, WORD
 from jittok.kernels.chunking.search import CHUNK_COUNT, CHUNK_WORDS, KINDS, LAST_END
 from jittok.kernels.chunking.slices import BLOCK_ROWS, MAX_TOKENS, SLICE_UNITS, Meter
 from jittok.kernels.encode import Pipeline
-from jittok.kernels.jit import cpython
+from jittok.kernels.jit import U16, cpython
 from jittok.kernels.status import DONE, NO_UNKNOWN_TOKEN, NOTHING_FITS, OUTPUT_FULL, PAUSED
 from jittok.kernels.text.parts import FORM, PART_WORDS, UCS4, UTF8, locate_texts
 from jittok.stages.buffers import Room, with_room
+from jittok.unicode.classes import ranges
+from jittok.unicode.graphemes import cluster_moves
+from jittok.unicode.normalization import values
 
 _KINDS = {
     name: sum(kind + 1 << 3 * rank for rank, kind in enumerate([*kinds, CHARACTER, CODE_POINT]))
@@ -38,6 +41,23 @@ _KINDS = {
 _ID_ROOM, _CHUNK_ROOM, _MARK_ROOM = 1 << 17, 1 << 10, 1 << 13
 _LARGEST_BUDGET = 1 << 48
 _TEXT_WORDS, _JOB_WORDS = Struct(f"{TRIMS + 1}q"), Struct(f"{KINDS + 1}q")
+_ABBREVIATIONS = "Mr Mrs Ms Dr Prof St Mt Jr Sr Gen Capt Col Lt Sgt Rev Fig Eq Vol vs cf al pp approx"
+_BY_PROPERTY = {
+    boundaries.SPACE: ["White_Space"],
+    boundaries.TERMINAL: ["Sentence_Terminal"],
+    boundaries.CLOSER: ["Pe", "Pf"],
+    boundaries.OPENER: ["Ps", "Pi"],
+    boundaries.PUNCTUATION: ["P"],
+    boundaries.LOWER: ["Ll"],
+    boundaries.UNSPACED: ["Han", "Hiragana", "Katakana"],
+    boundaries.FLAG_HALF: ["Regional_Indicator"],
+}
+_LISTED = {
+    boundaries.LINE_BREAK: "\n\v\f\r\x85\u2028\u2029",
+    boundaries.TERMINAL: "\u2026",
+    boundaries.CLOSER: "\"'*_",
+    boundaries.WIDE: "\u3001\u3002\uff01\uff0c\uff0e\uff1a\uff1b\uff1f\uff61\uff64",
+}
 
 
 class Search:
@@ -56,7 +76,7 @@ class Search:
             np.empty(BLOCK_ROWS, np.int64),
             np.empty(room.ids, np.uint32),
         )
-        self.source = new_source(options.front.allowed)
+        self.source = _new_source(options.front.allowed)
         job, found = np.zeros(KINDS + 1, np.int64), np.empty(CHUNK_WORDS * _CHUNK_ROOM, np.int64)
         self.job, self.found, self.state = job.data, found.data, self.meter.state.data  # Quicker to index.
         kernel = kernels.find_truncation if way else kernels.find_chunks
@@ -163,3 +183,27 @@ def _nothing_fits(search: Search, text: str, place: int, budget: int) -> Invalid
     what = f"the character {text[place]!r} at position {place}" if text else "an empty text"
     remedy = f", or pass add_special_tokens=False: the template takes {template}" if template else ""
     return InvalidValueError(f"max_tokens={budget} is too small for {what}. Raise it{remedy}.")
+
+
+def _new_source(special_tokens: frozenset[str]) -> boundaries.Source:
+    abbreviations = [int.from_bytes(word.encode(), "little") for word in _ABBREVIATIONS.split()]
+    spelled = [code for token in special_tokens for code in (*map(ord, token), -1)]
+    return boundaries.Source(
+        np.zeros(boundaries.TRIMS + 1, np.int64),
+        _classes(),
+        cluster_moves().ravel(),
+        np.array(abbreviations, np.int64),
+        np.array([-1, *spelled], np.int32),
+    )
+
+
+@cache
+def _classes() -> U16:
+    """By these the kernels tell the ends of sentences, lines, words and characters."""
+    classes = values("graphemes").astype(np.uint16)
+    for bit, names in _BY_PROPERTY.items():
+        for start, end in np.concatenate([ranges(name) for name in names]).tolist():
+            classes[start:end] |= bit
+    for bit, characters in _LISTED.items():
+        classes[list(map(ord, characters))] |= bit
+    return classes

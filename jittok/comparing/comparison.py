@@ -7,18 +7,9 @@ from typing import Any
 from jittok.comparing.measuring import Measures, measure
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
+from jittok.views import rendering
 from jittok.views.plotting import bars, data_frame
-from jittok.views.rendering import (
-    Markup,
-    View,
-    figure,
-    html_frame,
-    html_table,
-    html_text,
-    speed_notes,
-    terminal_text,
-    text_table,
-)
+from jittok.views.rendering import Markup, View, figure, html_frame, html_table, html_text, text_table
 
 Texts = str | bytes | Iterable[str | bytes]
 
@@ -72,7 +63,7 @@ class Comparison(View):
         return ["corpus", "tokenizer", *(heading for heading, _ in _COLUMNS.values())], rows
 
     def _notes(self) -> list[str]:
-        return speed_notes(min(row.bytes for row in self.rows))
+        return rendering.speed_notes(min(row.bytes for row in self.rows))
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,7 +80,9 @@ class SideBySide(Comparison):
 
     def text(self) -> str:
         """Each tokenizer's tokens, as plain text."""
-        return "\n\n".join(f"{terminal_text(name)}\n{view.text()}" for name, view in self.views.items())
+        return "\n\n".join(
+            f"{rendering.terminal_text(name)}\n{view.text()}" for name, view in self.views.items()
+        )
 
 
 def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] | Texts) -> Comparison:

@@ -18,19 +18,9 @@ from jittok.encoding.word_cache import CacheInfo
 from jittok.errors import InvalidValueError
 from jittok.kernels.text.block import TEXT_START
 from jittok.stages.plan import Plan
+from jittok.views import rendering
 from jittok.views.plotting import bars, data_frame
-from jittok.views.rendering import (
-    Markup,
-    View,
-    counted,
-    figure,
-    html_frame,
-    html_table,
-    html_text,
-    ratio,
-    speed_notes,
-    text_table,
-)
+from jittok.views.rendering import Markup, View, figure, html_frame, html_table, ratio, text_table
 
 _ROUNDS = 3
 _ONE_ROUND_BYTES = 20_000_000
@@ -81,17 +71,20 @@ class Profile(View):
                 bar = f'<span class="jt-bar" style="width:{100 * share:.0f}px"></span>'
                 row[column] = Markup(f'<span style="white-space:nowrap">{bar}{row[column]}</span>')
         tables = html_table(header, rows) + html_table(*self._cache_table())
-        notes = "".join(f'<p class="jt-note">{html_text(note)}</p>' for note in speed_notes(self.bytes))
+        notes = "".join(
+            f'<p class="jt-note">{rendering.html_text(note)}</p>'
+            for note in rendering.speed_notes(self.bytes)
+        )
         return html_frame(f"<div>{self._summary()}</div>{tables}{notes}", _STYLE)
 
     def text(self) -> str:
         """The stages and the cache as tables in plain text."""
         tables = text_table(*self._stage_table()), text_table(*self._cache_table())
-        return "\n\n".join([self._summary(), *tables, *speed_notes(self.bytes)])
+        return "\n\n".join([self._summary(), *tables, *rendering.speed_notes(self.bytes)])
 
     def _summary(self) -> str:
         counts = {"text": self.texts, "byte": self.bytes, "piece": self.pieces, "token": self.tokens}
-        return ", ".join(counted(count, noun) for noun, count in counts.items()) + ", on one thread"
+        return ", ".join(rendering.counted(count, noun) for noun, count in counts.items()) + ", on one thread"
 
     def _shares(self, stage: Stage) -> tuple[float, float]:
         return stage.cold_seconds / self.total.cold_seconds, stage.warm_seconds / self.total.warm_seconds

@@ -8,14 +8,8 @@ import numpy as np
 
 from jittok.decoding.ids import checked_id
 from jittok.decoding.lexicon import Lexicon
-from jittok.editing.derivations import (
-    Derivations,
-    affixes,
-    alphabet,
-    byte_tokens,
-    template_tokens,
-    unknown_tokens,
-)
+from jittok.editing import derivations
+from jittok.editing.derivations import Derivations, affixes, alphabet, byte_tokens
 from jittok.editing.pruning import rows_of
 from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from jittok.formats.checks import check
@@ -99,8 +93,8 @@ def _check_dispensable(spec: Spec, lexicon: Lexicon, banned: set[int], base: set
             if not _can_be_spelled(lexicon, lexicon.id_to_token(token_id), prefix)
         }
     for needed, reason in (
-        (unknown_tokens(spec), "it is the unknown token"),
-        (template_tokens(spec), "the template adds it; add_special_tokens=False leaves it out"),
+        (derivations.unknown_tokens(spec), "it is the unknown token"),
+        (derivations.template_tokens(spec), "the template adds it; add_special_tokens=False leaves it out"),
         (base, "it is in the base alphabet, so some text has no other tokens"),
     ):
         for token_id in sorted(banned & needed):
@@ -146,8 +140,8 @@ def _without_merges(spec: Spec, model: Bpe, banned: set[int], removed: set[int])
     ids = {
         token: token_id for token, token_id in spec.vocabulary.to_mapping().items() if token_id not in banned
     }
-    derivations, wanted = Derivations(spec), set(np.flatnonzero(affected).tolist())
-    built = [item for item in ids.items() if item[1] in wanted and derivations.halves(item[1])]
+    known, wanted = Derivations(spec), set(np.flatnonzero(affected).tolist())
+    built = [item for item in ids.items() if item[1] in wanted and known.halves(item[1])]
     others = splits(built, ids, model.continuing_subword_prefix, model.end_of_word_suffix)
     first_ranks = np.full(len(affected), len(merges))
     np.minimum.at(first_ranks, merges[:, 2], np.arange(len(merges)))

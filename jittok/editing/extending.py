@@ -8,15 +8,9 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from jittok.decoding.byte_table import vocab_size
+from jittok.editing import new_tokens
 from jittok.editing.derivations import affixes
-from jittok.editing.new_tokens import (
-    Gate,
-    Growth,
-    first_symbols,
-    grown,
-    missing_characters,
-    with_added_tokens_inside,
-)
+from jittok.editing.new_tokens import Gate, Growth, grown, with_added_tokens_inside
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_batch
 from jittok.encoding.threads import thread_count
@@ -76,9 +70,9 @@ def _learn(encoder: Encoder, pieces: Rows, count: int, shows_bar: bool) -> Growt
     """A missing character has its turn by its count, which no pair that holds it can pass."""
     spec, first_id = encoder.plan.spec, vocab_size(encoder.plan.spec)
     gate = Gate(encoder.plan)
-    waiting = [entry for entry in missing_characters(spec, pieces) if gate.is_free(entry[0])]
+    waiting = [entry for entry in new_tokens.missing_characters(spec, pieces) if gate.is_free(entry[0])]
     spellings = gate.old_spellings | {symbol: entry[0] for symbol, entry in enumerate(waiting, first_id)}
-    symbols, offsets = first_symbols(encoder, [character for character, _ in waiting], pieces)
+    symbols, offsets = new_tokens.first_symbols(encoder, [character for character, _ in waiting], pieces)
     symbol = first_id + len(waiting)
     learner = Learner(symbols, offsets, pieces.counts, symbol, count)
     waiting.reverse()

@@ -9,9 +9,9 @@ from jittok.encoding.inputs import well_formed
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
 from jittok.kernels.small_requests import COUNT
-from jittok.views import chips
+from jittok.views import chips, rendering
 from jittok.views.derivations import Match, Merge, Scored
-from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text, terminal_text
+from jittok.views.rendering import View, counted, html_frame, html_text, left_out, terminal_text
 from jittok.views.tracing import Piece, Tracer
 
 LONGEST_TEXT = 1 << 24
@@ -61,7 +61,7 @@ class Explanation(View):
         self, engine: Engine, text: str | bytes, templated: bool, allowed: Allowed, limit: int | None
     ) -> None:
         tracer = engine.encoder.derived(Tracer)
-        self._engine, self._tracer, self._limit = engine, tracer, checked_limit(limit)
+        self._engine, self._tracer, self._limit = engine, tracer, rendering.checked_limit(limit)
         if isinstance(text, str | bytes | bytearray | memoryview) and len(text) > LONGEST_TEXT:
             raise InvalidValueError(
                 f"explain takes a text of length {LONGEST_TEXT:,} at most, not {len(text):,}. Pass a part."
@@ -108,7 +108,7 @@ class Explanation(View):
         return f"{self._engine.name}: {counts}"
 
     def _notes(self) -> list[str]:
-        return _left_out(len(self._distinct) - self._limit, "distinct piece")
+        return left_out(len(self._distinct) - self._limit, "distinct piece")
 
     def _stage_rows(self) -> list[_Row]:
         def cell(index: int, part: str | int) -> _Cell:
@@ -142,7 +142,7 @@ class Explanation(View):
         if len(piece.text) > max(_LONGEST_DRAWN, self._limit):
             size = counted(len(piece.text), "character")
             return _Card(head, [], [f"This piece has {size}. Its steps are in pieces[i].steps, not drawn."])
-        notes = [*_left_out(len(piece.steps) - self._limit, "step"), *filter(None, [piece.note])]
+        notes = [*left_out(len(piece.steps) - self._limit, "step"), *filter(None, [piece.note])]
         return _Card(head, list(self._step_rows(piece)), notes)
 
     def _step_rows(self, piece: Piece) -> Iterator[_Row]:
@@ -167,10 +167,6 @@ class Explanation(View):
                     others = " ".join(chips.visible_text(label(each)) for each in shorter[:-5:-1])
                     aside = f"over {others}{' …' * (len(shorter) > 4)}" if shorter else ""
                     yield _Row("longest", [_Cell(label(token), index)], aside)
-
-
-def _left_out(count: int, noun: str) -> list[str]:
-    return [f"Cut short: {counted(count, noun)} more. Raise the limit to see them."] * (count > 0)
 
 
 def _html_cells(row: _Row) -> str:

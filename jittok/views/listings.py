@@ -67,8 +67,7 @@ class _Listing(View):
         return "\n".join(filter(None, [rendering.terminal_text(self._summary), table, self._note()]))
 
     def _note(self) -> str:
-        rest = len(self) - self._limit
-        return f"Cut short: {counted(rest, 'token')} more. Raise the limit to see them." * (rest > 0)
+        return "".join(rendering.left_out(len(self) - self._limit, "token"))
 
     def _table(self, in_html: bool) -> tuple[list[str], list[list[str]]]:
         rows = []

@@ -109,6 +109,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def left_out(count: int, noun: str) -> list[str]:
+    return [f"Cut short: {counted(count, noun)} more. Raise the limit to see them."] * (count > 0)
+
+
 def checked_limit(limit: object) -> int:
     """How much a view draws. None is no limit."""
     if limit is None:
