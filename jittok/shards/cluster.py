@@ -8,9 +8,10 @@ under a name of its own, renames, and leaves a receipt, which a later run takes 
 import pickle
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,7 +26,7 @@ from jittok.shards.manifest import Shard, SkippedRecord, Split
 from jittok.shards.rows import RowCutter
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
 from jittok.shards.stored_files import check_size
-from jittok.shards.stream import Build, MarkedIds
+from jittok.shards.stream import Build, Framed, MarkedIds
 from jittok.storage import replacing
 
 _MAPPED_TOKENS = 1 << 22
@@ -36,6 +37,19 @@ class Staged(Struct):
     tokens: int
     marks: int
     skipped: list[SkippedRecord]
+
+
+def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
+    staged = Staged(0, 0, [])
+    with ExitStack() as stack:
+        ids, marks = (stack.enter_context(replacing(path)) for path in _paths(folder, number))
+        for marked, skipped, _ in frames:
+            ids.write(marked.ids.data)
+            marks.write((marked.marks + staged.tokens).data)
+            staged.tokens += len(marked.ids)
+            staged.marks += len(marked.marks)
+            staged.skipped += skipped
+    return staged
 
 
 class StagedStream:
@@ -136,19 +150,9 @@ def _once(receipt: Path, kind: type[Receipt], work: Callable[[], Receipt]) -> Re
 
 
 def _stage(build: Build, folder: Path, number: int, bundle: Any, threads: int) -> Staged:
-    def write() -> Staged:
-        staged = Staged(0, 0, [])
-        with ExitStack() as stack:
-            ids, marks = (stack.enter_context(replacing(path)) for path in _paths(folder, number))
-            for marked, skipped, _ in build.frames(bundle, threads):
-                ids.write(marked.ids.data)
-                marks.write((marked.marks + staged.tokens).data)
-                staged.tokens += len(marked.ids)
-                staged.marks += len(marked.marks)
-                staged.skipped += skipped
-        return staged
-
-    return _once(folder / f"{number}.json", Staged, write)
+    return _once(
+        folder / f"{number}.json", Staged, partial(stage, build.frames(bundle, threads), folder, number)
+    )
 
 
 def _plan(build: Build, stream: StagedStream) -> dict[str, tuple[int, list[int]]]:
