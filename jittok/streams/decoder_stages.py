@@ -5,9 +5,9 @@ them; from there on they are fragments of one token, which is both the first and
 """
 
 from codecs import utf_8_decode
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, Protocol
 
 from jittok.decoding.sentencepiece import ESCAPED_BYTES, Denormalizer, Piece
 from jittok.decoding.steps import CLEANUP, TokenStep, byte_of, decode_tokens, respell, run_step, unspelled
@@ -15,7 +15,12 @@ from jittok.kernels.decoding.byte_table import IS_BYTE, STAYS_FIRST
 from jittok.spec import decoders
 from jittok.spec.decoders import Decoder
 
-Stage = Callable[[list[Any], bool], list[str]]
+
+class Stage(Protocol):
+    def __call__(self, items: list[Any], ends: bool, /) -> list[str]: ...
+
+    def is_settled(self) -> bool:
+        """Whether it is past the start and holds nothing back. All such stages of one step act alike."""
 
 
 def piece_stages(decoder: decoders.SentencePieceDecoder) -> list[Stage]:
@@ -70,6 +75,9 @@ def _fragment_stages(steps: Sequence[Decoder]) -> list[Stage]:
 class _Spaced:
     _begun = False
 
+    def is_settled(self) -> bool:
+        return self._begun
+
     def __call__(self, tokens: list[str], ends: bool) -> list[str]:
         if not tokens:
             return tokens
@@ -80,6 +88,9 @@ class _Spaced:
 class _Respelling:
     def __init__(self, step: TokenStep) -> None:
         self._step, self._begun = step, False
+
+    def is_settled(self) -> bool:
+        return self._begun
 
     def __call__(self, tokens: list[str], ends: bool) -> list[str]:
         if self._begun or not tokens:
@@ -95,6 +106,9 @@ class _Suffixes:
         self._suffix, self._may_divide = step.suffix, may_divide
         self._if_more: list[str] = []
         self._if_last: list[str] = []
+
+    def is_settled(self) -> bool:
+        return not self._if_more
 
     def __call__(self, tokens: list[str], ends: bool) -> list[str]:
         final = []
@@ -116,6 +130,9 @@ class _Unrepeated:
         self._step = step
         self._previous: list[str] = []
 
+    def is_settled(self) -> bool:
+        return False
+
     def __call__(self, tokens: list[str], ends: bool) -> list[str]:
         new = [token for token, _ in groupby(self._previous + tokens)][len(self._previous) :]
         self._previous = new[-1:] or self._previous
@@ -124,6 +141,9 @@ class _Unrepeated:
 
 class _Bytes:
     _partial = b""
+
+    def is_settled(self) -> bool:
+        return not self._partial
 
     def __call__(self, tokens: list[str], ends: bool) -> list[str]:
         data = self._partial + b"".join(map(unspelled, tokens))
@@ -137,6 +157,9 @@ class _ByteRuns:
 
     def __init__(self) -> None:
         self._run, self._checked, self._broken = bytearray(), 0, False
+
+    def is_settled(self) -> bool:
+        return not (self._run or self._broken)
 
     def __call__(self, tokens: list[str], ends: bool) -> list[str]:
         final: list[str] = []
@@ -171,6 +194,9 @@ class _Stripping:
     def __init__(self, step: decoders.StripDecoder) -> None:
         self._step, self._left_to_strip, self._held_count = step, step.start, 0
 
+    def is_settled(self) -> bool:
+        return not (self._left_to_strip or self._held_count)
+
     def __call__(self, fragments: list[str], ends: bool) -> list[str]:
         if not (self._left_to_strip or self._step.stop):
             return fragments
@@ -192,6 +218,9 @@ class _Replacing:
     def __init__(self, old: str, new: str) -> None:
         self._old, self._new, self._held = old, new, ""
 
+    def is_settled(self) -> bool:
+        return not self._held
+
     def __call__(self, fragments: list[str], ends: bool) -> list[str]:
         *gaps, tail = (self._held + "".join(fragments)).split(self._old)
         cut = len(tail) if ends else max(len(tail) - len(self._old) + 1, 0)
@@ -208,6 +237,9 @@ class _AtTheEnd:
         self._steps = steps
         self._fragments: list[str] = []
 
+    def is_settled(self) -> bool:
+        return False
+
     def __call__(self, fragments: list[str], ends: bool) -> list[str]:
         self._fragments += fragments
         if not ends:
@@ -217,6 +249,9 @@ class _AtTheEnd:
 
 class _Pieces:
     _begun, _partial = False, b""
+
+    def is_settled(self) -> bool:
+        return self._begun and not self._partial
 
     def __call__(self, pieces: list[Piece], ends: bool) -> list[str]:
         final = []
@@ -241,6 +276,9 @@ class _Pieces:
 class _Denormalizing:
     def __init__(self, denormalizer: Denormalizer) -> None:
         self._denormalizer, self._partial = denormalizer, b""
+
+    def is_settled(self) -> bool:
+        return False
 
     def __call__(self, fragments: list[str], ends: bool) -> list[str]:
         data = self._partial + self._denormalizer.feed("".join(fragments).encode(), ends)

@@ -2,10 +2,17 @@
 
 from collections.abc import Iterable
 from typing import Any, SupportsIndex
+from weakref import WeakKeyDictionary
 
 from jittok.decoding.decoder import Decoder
 from jittok.decoding.ids import checked_id, flat_ids
+from jittok.decoding.stepwise import StepwiseDecoder
 from jittok.streams.decoder_stages import piece_stages, token_stages
+
+_TABLES: WeakKeyDictionary[StepwiseDecoder, tuple[dict[int, str], dict[int, str]]] = WeakKeyDictionary()
+"""For each tokenizer, with special tokens kept and skipped: the text of each id that was seen to take the
+stages from settled to settled. That text depends on the id alone, so all streams share it."""
+_UNSETTLED: dict[int, str] = {}
 
 
 class StreamDecoder:
@@ -13,6 +20,9 @@ class StreamDecoder:
 
     Make one with `Tokenizer.decoder` for each sequence; threads must not share one.
     """
+
+    _known = _UNSETTLED
+    """The shared table while the stages are settled."""
 
     def __init__(self, decoder: Decoder, skip_special_tokens: bool) -> None:
         self._stepwise, self._skips = decoder.stepwise, bool(skip_special_tokens)
@@ -23,10 +33,11 @@ class StreamDecoder:
 
         If any id is bad, none is taken.
         """
-        items = self._stepwise.items((ids,) if type(ids) is int else self._checked(ids), self._skips)
-        for stage in self._stages:
-            items = stage(items, False)
-        return "".join(items)
+        if type(ids) is int:
+            text = self._known.get(ids)
+            return self._through_stages([ids]) if text is None else text
+        checked = self._checked(ids)
+        return self.push(checked[0]) if len(checked) == 1 else self._through_stages(checked)
 
     def flush(self) -> str:
         """End the text and return what was held back. The next push starts a new text."""
@@ -36,7 +47,25 @@ class StreamDecoder:
         self._start()
         return "".join(items)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_known"}
+
+    def _through_stages(self, ids: list[int]) -> str:
+        items, settled = self._stepwise.items(ids, self._skips), True
+        for stage in self._stages:
+            items = stage(items, False)
+            settled = settled and stage.is_settled()
+        text = "".join(items)
+        if not settled:
+            self._known = _UNSETTLED
+        elif self._known is _UNSETTLED:
+            self._known = _TABLES.setdefault(self._stepwise, ({}, {}))[self._skips]
+        elif len(ids) == 1:
+            self._known[ids[0]] = text
+        return text
+
     def _start(self) -> None:
+        self._known = _UNSETTLED
         pieces = self._stepwise.piece_decoder
         self._stages = piece_stages(pieces) if pieces else token_stages(self._stepwise.steps)
 

@@ -1,6 +1,7 @@
 """`decoder().push` against the references' `decode`, and how soon its text comes."""
 
 import itertools
+import pickle
 import random
 
 import numpy as np
@@ -53,6 +54,31 @@ def test_random_chains(tmp_path, count):
             decoder = tok.decoder(skip_special_tokens=skip)
             for row in random_rows(rng, built, 40):
                 assert pushed(decoder, row, rng) == built.decode(row, skip_special_tokens=skip), seed
+
+
+@pytest.mark.parametrize("count", [40, pytest.param(1500, marks=pytest.mark.slow)])
+def test_a_remembered_text_is_the_one_that_the_stages_give(tmp_path, count):
+    for seed in range(count):
+        rng = random.Random(seed)
+        joined = [rng.choice([decoders.Fuse(), decoders.ByteLevel()]), any_step(rng), any_step(rng)]
+        built = build([None, LLAMA][seed] if seed < 2 else joined if seed % 3 == 0 else random_chain(rng))
+        tok, _ = load_both(built, tmp_path)
+        for row in list(random_rows(rng, built, 30)) * 2:
+            skip = rng.random() < 0.5
+            quick, plain = (tok.decoder(skip_special_tokens=skip) for _ in range(2))
+            texts = [plain._through_stages([token_id]) for token_id in row]
+            assert [*map(quick.push, row), quick.flush()] == [*texts, plain.flush()], seed
+
+
+def test_a_pickle_leaves_the_remembered_texts_behind(gpt2):
+    decoder = gpt2.decoder()
+    decoder.push(995)
+    size = len(pickle.dumps(decoder))
+    for token_id in [*range(1000, 2000), 995]:
+        decoder.push(token_id)
+    assert len(pickle.dumps(decoder)) == size
+    assert decoder.push(30325) == " "
+    assert pickle.loads(pickle.dumps(decoder)).push(222) == "\U0001f600"
 
 
 @pytest.mark.parametrize("stop", [1, 3])
@@ -115,6 +141,9 @@ def test_forms_of_an_id(gpt2, form):
 
 def test_a_bad_id_loses_nothing(gpt2):
     decoder = gpt2.decoder()
+    assert [*map(decoder.push, [1, 1, 1])] == ['"'] * 3
+    with pytest.raises(InvalidTypeError):
+        decoder.push(True)
     assert decoder.push(30325) == " "
     for error, values in [
         (UnknownIdError, [-1, 50257, 1 << 70, [222, 50257], np.array([222, 50257], np.uint32)]),
