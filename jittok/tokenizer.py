@@ -5,6 +5,7 @@ What only some programs use is imported by its method, to keep start-up short.
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from jittok.comparing.profiling import Profile
     from jittok.kernels.tables import Tables
     from jittok.open_tables.splitting import PieceBatch
+    from jittok.model_inputs.arrays import ModelInputs
     from jittok.streams.decoding import StreamDecoder
     from jittok.views.explaining import Explanation
     from jittok.views.listings import Found, Frequencies, Query
@@ -308,20 +310,29 @@ class Tokenizer:
         >>> jittok.load()(["Hello world", "!"], pad_id=50256)["input_ids"].tolist()
         [[15496, 995], [0, 50256]]
         """
-        from jittok.model_inputs.arrays import Extras, model_inputs
-        from jittok.model_inputs.settings import checked_padding, checked_truncation
-
-        pad_id = self.pad_id if pad_id is None else pad_id
-        wanted = return_offsets_mapping, return_special_tokens_mask, return_word_ids, return_sequence_ids
-        return model_inputs(
-            self._encoder,
-            [texts] if pairs is None else [texts, pairs],
-            self._encoder.options(add_special_tokens, allowed_special),
-            checked_truncation(max_length, truncation, truncation_side, stride, return_overflowing_tokens),
-            checked_padding(padding, padding_side, pad_to_multiple_of, max_length, pad_id, self.vocab_size),
-            Extras(*map(bool, wanted)),
-            threads,
+        keywords = (
+            max_length,
+            truncation,
+            truncation_side,
+            padding,
+            padding_side,
+            pad_to_multiple_of,
+            pad_id,
+            stride,
+            return_overflowing_tokens,
+            return_offsets_mapping,
+            return_special_tokens_mask,
+            return_word_ids,
+            return_sequence_ids,
+            add_special_tokens,
         )
+        return self._model_inputs.arrays(texts, pairs, keywords, allowed_special, threads)
+
+    @cached_property
+    def _model_inputs(self) -> "ModelInputs":
+        from jittok.model_inputs.arrays import ModelInputs
+
+        return ModelInputs(self._encoder, self.vocab_size)
 
     def chunk(
         self,

@@ -42,7 +42,36 @@ class Padding(NamedTuple):
     pad_id: int | None
 
 
-def checked_truncation(max_length: Any, strategy: Any, side: Any, stride: Any, overflows: Any) -> Truncation:
+class Extras(NamedTuple):
+    """Which of the optional arrays are wanted."""
+
+    offset_mapping: bool
+    special_tokens_mask: bool
+    word_ids: bool
+    sequence_ids: bool
+
+
+class Settings(NamedTuple):
+    truncation: Truncation
+    padding: Padding
+    extras: Extras
+    templated: bool
+
+
+def checked_settings(own_pad_id: int | None, vocab_size: int, *keywords: Any) -> Settings:
+    """`keywords` are those of `Tokenizer.__call__` in its order, up to `add_special_tokens`."""
+    max_length, truncation, cut_side, padding, pad_side, multiple, pad_id, stride, overflows = keywords[:9]
+    *extras, templated = map(bool, keywords[9:])
+    pad_id = own_pad_id if pad_id is None else pad_id
+    return Settings(
+        _truncation(max_length, truncation, cut_side, stride, overflows),
+        _padding(padding, pad_side, multiple, max_length, pad_id, vocab_size),
+        Extras(*extras),
+        templated,
+    )
+
+
+def _truncation(max_length: Any, strategy: Any, side: Any, stride: Any, overflows: Any) -> Truncation:
     stride = _size("stride", stride, 0)
     return Truncation(
         _ENDLESS if max_length is None else _size("max_length", max_length, 0),
@@ -53,7 +82,7 @@ def checked_truncation(max_length: Any, strategy: Any, side: Any, stride: Any, o
     )
 
 
-def checked_padding(
+def _padding(
     strategy: Any, side: Any, multiple: Any, max_length: Any, pad_id: Any, vocab_size: int
 ) -> Padding:
     padding = Padding(

@@ -1,5 +1,7 @@
 """The spellings that a call accepts, and what it refuses."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -140,3 +142,31 @@ def test_refusals(bert, keywords, error, message):
 def test_too_many_windows(bert):
     with pytest.raises(ValueError, match="GiB"):
         bert("a " * 200_000, "b " * 200_000, max_length=1003, stride=499)
+
+
+@pytest.mark.parametrize(
+    ("taken", "refused"),
+    [
+        ({"stride": 1}, {"stride": True}),
+        ({"max_length": 16}, {"max_length": 16.0}),
+        ({"pad_id": 0}, {"pad_id": False}),
+        ({"padding": True}, {"padding": 1}),
+    ],
+)
+def test_a_value_is_refused_after_an_equal_one_was_taken(bert, taken, refused):
+    bert(TEXTS, **taken)
+    with pytest.raises(jittok.JittokError, match=next(iter(refused))):
+        bert(TEXTS, **refused)
+
+
+def test_a_flag_that_has_no_hash(bert):
+    arrays = bert("a", return_special_tokens_mask=np.array(True))
+    assert arrays["special_tokens_mask"].tolist() == [[1, 0, 1]]
+
+
+def test_large_arrays_from_several_threads_hold_the_rows_of_small_ones(bert):
+    keywords = {"max_length": 64, "padding": "max_length", "return_sequence_ids": True}
+    small = bert(TEXTS, TEXTS[::-1], **keywords)
+    with ThreadPoolExecutor(3) as pool:
+        for large in pool.map(lambda _: bert(TEXTS * 600, TEXTS[::-1] * 600, **keywords), range(6)):
+            assert all(np.array_equal(large[name], np.tile(small[name], (600, 1))) for name in small)

@@ -1,0 +1,68 @@
+"""The span and the word of each token, copied into the rows that the token went to."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from jittok.encoding.driver import gather
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import Options
+from jittok.encoding.inputs import Located, locate_batch
+from jittok.errors import InvalidValueError
+from jittok.kernels.jit import I64, U32
+from jittok.kernels.model_inputs.rows import copy_runs
+from jittok.spans.aligner import Aligner
+from jittok.spans.span_job import SpanJob
+from jittok.spans.trimming import trim_spans
+
+
+class TokenPlaces:
+    """For one call: `encode` the texts and then their pairs, and `write` once the rows are laid out."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._sides: list[tuple[U32, Any, Any]] = []
+
+    def encode(self, texts: Any, options: Options, threads: int | None) -> tuple[U32, I64]:
+        is_one = isinstance(texts, str | bytes | bytearray | memoryview)
+        located = _without_nulls(locate_batch([texts] if is_one else texts))
+        job = SpanJob(self._encoder, options, "char", for_windows=True)
+        found = gather(self._encoder.workspaces, job, located, threads)
+        self._sides.append((found.ids.used(), found.spans.used().reshape(-1, 2), found.words.used()))
+        return found.ids.used(), found.offsets.used()
+
+    def write(self, places: I64, offset_mapping: I64 | None, word_ids: I64 | None) -> None:
+        for text, (ids, spans, words) in enumerate(self._sides):
+            starts, lengths, targets = places.T[1 + 3 * text :][:3]
+            if word_ids is not None:
+                _copy_token_runs(words, [starts, lengths, targets], word_ids)
+            if offset_mapping is not None:
+                trimmed, starts = self._trimmed(ids, spans, starts, lengths)
+                _copy_token_runs(trimmed, [starts, lengths, targets], offset_mapping)
+
+    def _trimmed(self, all_ids: U32, all_spans: I64, starts: I64, lengths: I64) -> tuple[I64, I64]:
+        """Spans, and where each window starts in them. A window's first token is trimmed as a text's is."""
+        if not self._encoder.plan.spec.template.trims:
+            return all_spans, starts
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        ids, spans = np.empty(offsets[-1], np.int64), np.empty((offsets[-1], 2), np.int64)
+        for source, out in ((all_ids, ids), (all_spans, spans)):
+            _copy_token_runs(source, [starts, lengths, offsets[:-1]], out)
+        trimming = self._encoder.derived(Aligner).trimming
+        return trim_spans(trimming, ids.astype(np.uint32), offsets, spans), offsets[:-1]
+
+
+def _without_nulls(located: Iterable[Located]) -> Iterator[Located]:
+    for each in located:
+        if each.nulls is not None and len(each.nulls):
+            raise InvalidValueError(
+                f"A model needs a text in each row, and row {each.nulls[0]} is null. Fill or drop the nulls."
+            )
+        yield each
+
+
+def _copy_token_runs(source: Any, runs: list[I64], out: I64) -> None:
+    """`runs` has starts, lengths and targets, in tokens. A token has one number in `source`, or a span."""
+    starts, lengths, targets = (array * source.ndim for array in runs)
+    copy_runs(source.astype(np.int64, copy=False).ravel(), starts, lengths, targets, out.ravel())
