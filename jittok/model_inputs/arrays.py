@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from jittok.encoding.encoder import Encoder
-from jittok.encoding.ids_job import Options
-from jittok.encoding.inputs import locate_batch
 from jittok.errors import InvalidTypeError, InvalidValueError
-from jittok.kernels.jit import I64, U32
+from jittok.kernels.jit import I64
 from jittok.model_inputs.layout import Layout
 from jittok.model_inputs.settings import checked_settings
 from jittok.spec.tokenizer import Spec
@@ -37,7 +35,7 @@ class ModelInputs:
         layout = layout or self._new_layout(pairs is not None, *keywords)
 
         spans = None
-        encode: Callable[..., tuple[Any, ...]] = partial(_encoded, self._encoder)
+        encode: Callable[..., tuple[Any, ...]] = self._encoder.arrays
         if layout.needs_spans:
             from jittok.model_inputs.token_places import TokenPlaces
 
@@ -73,11 +71,3 @@ class ModelInputs:
 
 def _layout(spec: Spec, vocab_size: int, is_pair: bool, *keywords: Any) -> Layout:
     return Layout(spec, checked_settings(spec.pad_id, vocab_size, *keywords), is_pair)
-
-
-def _encoded(encoder: Encoder, texts: Any, options: Options, threads: int | None) -> tuple[U32, I64]:
-    from jittok.model_inputs.token_places import _without_nulls
-
-    is_one = isinstance(texts, str | bytes | bytearray | memoryview)
-    results = encoder.encode(_without_nulls(locate_batch([texts] if is_one else texts)), options, threads)
-    return results.ids.used(), results.offsets.used()

@@ -1,6 +1,5 @@
 """The span and the word of each token, copied into the rows that the token went to."""
 
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from jittok.encoding.driver import gather
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
-from jittok.encoding.inputs import Located, locate_batch
-from jittok.errors import InvalidValueError
+from jittok.encoding.inputs import TEXT_TYPES, locate_batch, without_nulls
 from jittok.kernels.jit import I64, U32
 from jittok.kernels.model_inputs.rows import copy_runs
 from jittok.spans.aligner import Aligner
@@ -25,8 +23,8 @@ class TokenPlaces:
         self._sides: list[tuple[U32, Any, Any]] = []
 
     def encode(self, texts: Any, options: Options, threads: int | None) -> tuple[U32, I64]:
-        is_one = isinstance(texts, str | bytes | bytearray | memoryview)
-        located = _without_nulls(locate_batch([texts] if is_one else texts))
+        texts = [texts] if isinstance(texts, TEXT_TYPES) else texts
+        located = without_nulls(locate_batch(texts))
         job = SpanJob(self._encoder, options, "char", for_windows=True)
         found = gather(self._encoder.workspaces, job, located, threads)
         self._sides.append((found.ids.used(), found.spans.used().reshape(-1, 2), found.words.used()))
@@ -51,15 +49,6 @@ class TokenPlaces:
             _copy_token_runs(source, [starts, lengths, offsets[:-1]], out)
         trimming = self._encoder.derived(Aligner).trimming
         return trim_spans(trimming, ids.astype(np.uint32), offsets, spans), offsets[:-1]
-
-
-def _without_nulls(located: Iterable[Located]) -> Iterator[Located]:
-    for each in located:
-        if each.nulls is not None and len(each.nulls):
-            raise InvalidValueError(
-                f"A model needs a text in each row, and row {each.nulls[0]} is null. Fill or drop the nulls."
-            )
-        yield each
 
 
 def _copy_token_runs(source: Any, runs: list[I64], out: I64) -> None:
