@@ -1,10 +1,12 @@
 """The public functions that make tokenizers, and the one that compares them."""
 
+import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
 from jittok.engine import Engine
-from jittok.errors import InvalidTypeError
+from jittok.errors import InvalidTypeError, OutOfMemoryError
 from jittok.formats.sources import Loaded, read
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.tokenizer import Paths, Tokenizer, engine_of
@@ -32,7 +34,10 @@ def load(
     >>> jittok.load().encode("Hello world")
     [15496, 995]
     """
-    return Tokenizer(read(source, revision=revision, pattern=pattern, special_tokens=special_tokens))
+    with suppress(MemoryError):  # An error raised inside would keep all that was read alive.
+        return Tokenizer(read(source, revision=revision, pattern=pattern, special_tokens=special_tokens))
+    name = repr(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else "The tokenizer"
+    raise OutOfMemoryError(f"{name} takes more memory to load than there is. Free some, or raise the limit.")
 
 
 def train(

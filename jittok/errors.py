@@ -44,6 +44,10 @@ class DownloadError(JittokError, OSError):
     """A download failed, or gave other bytes than expected."""
 
 
+class OutOfMemoryError(JittokError, MemoryError):
+    """A tokenizer cannot be loaded in the memory that the process may use."""
+
+
 class UndecodableError(JittokError, UnicodeDecodeError):
     """Ids spell bytes that are not UTF-8, and `errors="strict"` was asked for."""
 

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from jittok.chunking.chunks import Chunk
     from jittok.comparing.profiling import Profile
     from jittok.kernels.tables import Tables
-    from jittok.open_tables.splitting import PieceBatch
     from jittok.model_inputs.arrays import ModelInputs
+    from jittok.open_tables.splitting import PieceBatch
     from jittok.streams.decoding import StreamDecoder
     from jittok.views.explaining import Explanation
     from jittok.views.listings import Found, Frequencies, Query

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from jittok.errors import FormatError, UnsupportedError
 from jittok.formats.files import decode, quoted
+from jittok.formats.json_excess import find_excess
 
 T = TypeVar("T")
 
@@ -62,6 +63,8 @@ def is_encodable(text: str) -> bool:
 
 
 def parse(data: bytes, name: str, parse_float: Callable[[str], float] = float) -> Node:
+    if excess := find_excess(data):
+        raise Node(None, name, excess.place).damaged(excess.problem)
     text = decode(data, name)
     try:
         return Node(json.loads(text, parse_float=parse_float), name)
