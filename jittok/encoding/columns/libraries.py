@@ -28,11 +28,8 @@ def locate_column(texts: Any) -> Iterator[Located] | None:
         return _locate_datasets(texts)
     if _is_one_of(texts, "datasets.iterable_dataset", "IterableColumn"):
         return _locate_object(texts)
-    # polars would export the addresses of Python objects as if they were bytes.
-    if _is_one_of(texts, "polars", "Series") and (
-        texts.dtype == sys.modules["polars"].Object or not find_spec("pyarrow")
-    ):
-        return _locate_object(texts)
+    if _is_one_of(texts, "polars", "Series"):
+        return _locate_polars(texts)
     if hasattr(type(texts), "__arrow_c_stream__") or hasattr(type(texts), "__arrow_c_array__"):
         return _locate_arrow(texts)
     return None
@@ -79,6 +76,17 @@ def _locate_pandas(column: Any) -> Iterator[Located]:
 
         return _locate_arrow(pa.array(values))
     return _locate_numpy(np.asarray(values, object))
+
+
+def _locate_polars(column: Any) -> Iterator[Located]:
+    polars = sys.modules["polars"]
+    # Arrow would get the objects' addresses as bytes, and polars 1.3 iterates over a slice's wrong rows.
+    if column.dtype == polars.Object:
+        return _locate_object(column.to_list())
+    if not find_spec("pyarrow"):
+        return _locate_object(column)
+    is_dictionary = column.dtype in (polars.Categorical, polars.Enum)  # polars 1.20 cannot export one.
+    return _locate_arrow(column.cast(polars.String) if is_dictionary else column)
 
 
 def _locate_datasets(column: Any) -> Iterator[Located]:
