@@ -38,6 +38,8 @@ def main(path: str, *parts: str) -> int:
     recorded = json.loads(Path(path).read_bytes())
     texts, families = recorded["texts"], recorded["families"]
     print(f"{sysconfig.get_platform()}, {own_target().name}, Python {sys.version.split()[0]}", flush=True)
+    if unknown := set(parts) - {*families, "commands"}:
+        sys.exit(f"{min(unknown)} is not a part. They are: {', '.join(families)}, commands.")
     failures = 0
     for part in parts or [*families, "commands"]:
         if part == "commands":
