@@ -125,14 +125,14 @@ def test_wide_loads_and_stores_at_any_alignment():
 
 def test_the_positions_of_allowed_pairs():
     rng = np.random.default_rng(0)
-    positions = np.zeros(32, np.uint32)
+    positions = np.zeros(64, np.uint32)
     for _ in range(200):
         data, ranges = rng.integers(0, 256, 64, np.uint8), rng.integers(0, 100, (8, 4), np.uint8)
         sides = {byte: row[2:] for row in ranges.tolist() for byte in range(row[0], row[0] + row[1] + 1)}
         lefts, rights = zip(*(sides.get(byte, (0, 0)) for byte in data.tolist()), strict=True)
         expected = [1000 + place for place in range(1, 64) if lefts[place - 1] & rights[place]]
         count = pack_pairs(data, ranges.repeat(4).view(np.uint32), positions)
-        assert (count, positions[:count].tolist()) == (len(expected), expected[:32])
+        assert (count, positions[:count].tolist()) == (len(expected), expected)
 
 
 def test_sixteen_characters_become_utf8_unless_one_is_a_surrogate():

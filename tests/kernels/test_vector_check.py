@@ -43,7 +43,7 @@ def test_every_vector_function_is_checked():
     marked = {
         name for name, each in vars(vectors).items() if isinstance(each, Compiled) and each.style == "vector"
     }
-    assert marked - {"can_pack_bytes"} == set(_CHECKED)
+    assert marked == set(_CHECKED)
 
 
 def test_wrong_vector_code_gives_a_warning_and_never_reaches_the_cache(tmp_path):

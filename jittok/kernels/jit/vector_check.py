@@ -84,7 +84,7 @@ def _exercise(sample: _Sample, which: int, words: I64, octets: U8, lanes: U32) -
         words[0] += pack_utf8(octets, words[0], sample.points, at)
     elif which == 6:
         pack_positions(lanes, 0, 1000 * at, sample.mask)
-        words[1] = min(population(sample.mask), 32)
+        words[1] = population(sample.mask)
     elif which == 7:
         hash_four(words, 2, sample.data, sample.starts, sample.ends, 0, _SHIFT)
     else:

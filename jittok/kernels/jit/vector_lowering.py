@@ -9,23 +9,28 @@ from typing import Any
 
 from llvmlite import ir
 from llvmlite.binding import llvm_version_info
+from numba.core import cgutils
 
 from jittok.kernels.jit.arrays import WORD, Access
 from jittok.kernels.jit.lowering import BIT, BYTE, INT, SHORT, call
 from jittok.kernels.jit.processors import Target
 from jittok.kernels.jit.vectors import KEY_FACTORS
 
+_PACKING = ("pack_positions", "pack_utf8", "probe_four")
 
-def lowering_for(name: str, target: Target) -> Callable[..., Any] | None:
-    """None where the plain twin is the better code.
 
-    `vector.compress` is used only where it is one instruction. Elsewhere LLVM expands it lane by lane, and
-    for SVE it has done so wrongly.
+def lowering_for(name: str, target: Target) -> Callable[..., Any]:
+    """`vector.compress` is used only where it is one instruction.
+
+    Elsewhere LLVM expands it lane by lane, and for SVE it has done so wrongly. There the chosen lanes are
+    written by stores that each overwrite what the one before wrote in excess.
     """
     packs = target.has("avx512vbmi2") and llvm_version_info[0] >= 19
-    if name in ("can_pack_bytes", "pack_positions", "pack_utf8") and not packs:
-        return None
-    return partial(probe_four, packs) if name == "probe_four" else globals()[name]
+    return partial(globals()[name], packs) if name in _PACKING else globals()[name]
+
+
+def _bits_below(builder: Any, mask: Any, bit: int) -> Any:
+    return builder.ctpop(builder.and_(mask, WORD((1 << bit) - 1)))
 
 
 def _load_vector(builder: Any, array: Access, index: Any, lanes: int) -> Any:
@@ -88,21 +93,30 @@ def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> An
     return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(before, on_right), zeros), WORD)
 
 
-def can_pack_bytes(builder: Any) -> Any:
-    return BIT(True)
+def pack_positions(packs: bool, builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:
+    def store(place: Any, positions: Any, first: Any) -> None:
+        entries = ir.VectorType(INT, positions.type.count)
+        wide = builder.add(builder.zext(positions, entries), _splat(builder, first, entries))
+        builder.store(wide, target.pointer(place, entries.count, entries), align=1)
+
+    if packs:
+        places = ir.VectorType(BYTE, 64)(list(range(64)))
+        packed = _pack(builder, places, builder.bitcast(mask, ir.VectorType(BIT, 64)))
+        store(at, _shuffle(builder, packed, packed, range(32)), base)
+        with builder.if_then(builder.icmp_unsigned(">", builder.ctpop(mask), WORD(32)), likely=False):
+            store(builder.add(at, WORD(32)), _shuffle(builder, packed, packed, range(32, 64)), base)
+        return
+    rows = (bytes(bit for bit in range(8) if byte >> bit & 1).ljust(8, b"\0") for byte in range(256))
+    words = ir.ArrayType(WORD, 256)([int.from_bytes(row, "little") for row in rows])
+    table = cgutils.global_constant(builder, builder.module.get_unique_name("positions"), words)
+    for first in range(0, 64, 8):
+        byte = builder.and_(builder.lshr(mask, WORD(first)), WORD(0xFF))
+        row = builder.bitcast(builder.load(builder.gep(table, [WORD(0), byte])), ir.VectorType(BYTE, 8))
+        store(at, row, builder.add(base, WORD(first)))
+        at = builder.add(at, builder.ctpop(byte))
 
 
-def pack_positions(builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:
-    places = ir.VectorType(BYTE, 64)(list(range(64)))
-    packed = _pack(builder, places, builder.bitcast(mask, ir.VectorType(BIT, 64)))
-    entries = ir.VectorType(INT, 32)
-    first = builder.zext(_shuffle(builder, packed, packed, range(32)), entries)
-    builder.store(
-        builder.add(first, _splat(builder, base, entries)), target.pointer(at, 32, entries), align=1
-    )
-
-
-def pack_utf8(builder: Any, target: Access, at: Any, units: Access, start: Any) -> Any:
+def pack_utf8(packs: bool, builder: Any, target: Access, at: Any, units: Access, start: Any) -> Any:
     wide, octets = ir.VectorType(INT, 16), ir.VectorType(BYTE, 64)
     encoded = points = builder.zext(_load_vector(builder, units, start, 16), wide)
     forms = ((0x80, 2, 0x80C0), (0x800, 3, 0x8080E0), (0x10000, 4, 0x808080F0))
@@ -114,12 +128,16 @@ def pack_utf8(builder: Any, target: Access, at: Any, units: Access, start: Any) 
         encoded = builder.select(builder.icmp_unsigned(">=", points, wide(lowest)), form, encoded)
     # A lane's first byte is always used, and the others if their top bit is set.
     used = builder.icmp_signed("<", builder.bitcast(builder.or_(encoded, wide(0x80)), octets), octets(None))
-    builder.store(
-        _pack(builder, builder.bitcast(encoded, octets), used), target.pointer(at, 64, octets), align=1
-    )
+    used_bits = builder.bitcast(used, WORD)
+    if packs:
+        packed = _pack(builder, builder.bitcast(encoded, octets), used)
+        builder.store(packed, target.pointer(at, 64, octets), align=1)
+    for lane in () if packs else range(16):
+        place = builder.add(at, _bits_below(builder, used_bits, 4 * lane))
+        builder.store(builder.extract_element(encoded, INT(lane)), target.pointer(place, 4, INT), align=1)
     surrogates = builder.icmp_unsigned("<", builder.sub(points, wide(0xD800)), wide(0x800))
     has_none = builder.icmp_unsigned("==", builder.bitcast(surrogates, SHORT), SHORT(0))
-    return builder.select(has_none, builder.ctpop(builder.bitcast(used, WORD)), WORD(0))
+    return builder.select(has_none, builder.ctpop(used_bits), WORD(0))
 
 
 def hash_four(
@@ -168,7 +186,7 @@ def probe_four(
     absent = builder.icmp_signed("<", values, lanes([-1, *[-(1 << 31)] * 3] * 4))
     kept, absent = (builder.zext(builder.bitcast(mask, SHORT), WORD) for mask in (kept, absent))
     for first_lane in () if packs else range(0, 16, 4):  # Each store overwrites the last one's unused lanes.
-        place = builder.add(at, builder.ctpop(builder.and_(kept, WORD((1 << first_lane) - 1))))
+        place = builder.add(at, _bits_below(builder, kept, first_lane))
         four = _shuffle(builder, values, values, range(first_lane, first_lane + 4))
         builder.store(four, target.pointer(place, 4, four.type), align=1)
     return builder.or_(kept, builder.shl(absent, WORD(16)))

@@ -6,7 +6,7 @@ checked against, what is compiled if that check fails, and what runs when nothin
 
 from jittok.kernels.jit.calls import helper, vector
 from jittok.kernels.jit.frames import I64, U8, U32, AnyArray
-from jittok.kernels.jit.primitives import load_word, shift_right, trailing_zeros, without_lowest
+from jittok.kernels.jit.primitives import load_word, population, shift_right, trailing_zeros, without_lowest
 
 KEY_FACTORS = LOW_FACTOR, HIGH_FACTOR = (0x2D358DCCAA6C78A5, 0x4B33A62ED433D4A3)
 _NEGATIVE = 1 << 31
@@ -61,15 +61,9 @@ def allowed_pairs(array: U8, index: int, ranges: U32) -> int:
 
 
 @vector
-def can_pack_bytes() -> bool:
-    """Whether the processor packs chosen bytes in one instruction. If not, the next two work but are slow."""
-    return False
-
-
-@vector
 def pack_positions(target: U32, at: int, base: int, mask: int) -> None:
-    """Write 32 entries, which start with `base` plus the position of each of the mask's lowest set bits."""
-    for lane in range(32):
+    """Write up to 64 entries, which start with `base` plus the position of each of the mask's set bits."""
+    for lane in range(population(mask)):
         target[at + lane] = base + trailing_zeros(mask)
         mask = without_lowest(mask)
 

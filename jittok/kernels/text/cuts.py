@@ -11,7 +11,7 @@ from jittok.kernels.jit.primitives import (
     u8_at,
     without_lowest,
 )
-from jittok.kernels.jit.vectors import allowed_pairs, bytes_between, can_pack_bytes, pack_positions
+from jittok.kernels.jit.vectors import allowed_pairs, bytes_between, pack_positions
 from jittok.kernels.status import DONE
 from jittok.kernels.text.block import FIRST_MARKER, ROW_END, Pieces, Text, code_point_at, start_before
 from jittok.kernels.text.parts import FIRST, FORM, LAST, PART_WORDS, UTF8, unit_at
@@ -113,7 +113,8 @@ def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
             candidates = wide << 1 & ~wide & ~letters
             candidates |= bytes_between(data, base, 0xE2, 0xE3) | bytes_between(data, base, 0xEF, 0xEF)
             cuts = (cuts | _wide_cuts(table, data, base, candidates & in_use & ~cuts)) & in_use
-        count = _append_positions(words.starts, count, base, cuts)
+        pack_positions(words.starts, count, base, cuts)
+        count += population(cuts)
     words.starts[count] = size
     words.count[0] = count
     return DONE
@@ -130,22 +131,6 @@ def _wide_cuts(table: CutTable, data: U8, base: int, candidates: int) -> int:
         if data[left] < FIRST_MARKER:
             cuts |= is_safe(table, code_point_at(data, left), code_point_at(data, base + bit)) << bit
     return cuts
-
-
-@helper
-def _append_positions(positions: U32, count: int, base: int, mask: int) -> int:
-    """Writing too many costs less than mispredicting where a loop ends."""
-    end = count + population(mask)
-    if can_pack_bytes() and end - count <= 32:
-        pack_positions(positions, count, base, mask)
-        return end
-    while True:
-        for step in range(16):
-            positions[count + step] = base + trailing_zeros(mask)
-            mask = without_lowest(mask)
-        count += 16
-        if count >= end:
-            return end
 
 
 @kernel

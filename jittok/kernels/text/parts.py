@@ -15,7 +15,7 @@ from jittok.kernels.jit.cpython import (
     type_of,
 )
 from jittok.kernels.jit.primitives import copy, prefetch, shift_right, trailing_zeros, u8_at, u16_at, u32_at
-from jittok.kernels.jit.vectors import bytes_between, can_pack_bytes, narrow_32, pack_utf8
+from jittok.kernels.jit.vectors import bytes_between, narrow_32, pack_utf8
 from jittok.kernels.status import DONE, FULL, NOT_UTF8
 from jittok.kernels.text.block import ROW_END, TEXT_START, Text, put_code_point
 
@@ -120,16 +120,12 @@ def _transcode(data: U8, at: int, address: int, length: int, form: int) -> int:
                 index += 32
                 at += 32
                 continue
-            if can_pack_bytes():
-                first = _pack(data, at, address, length, form, index)
-                second = _pack(data, at + first, address, length, form, index + 16)
-                if first and second:
-                    index += 32
-                    at += first + second
-                    continue
-            else:
-                index += trailing_zeros(wide)
-                at += trailing_zeros(wide)
+            first = _pack(data, at, address, length, form, index)
+            second = _pack(data, at + first, address, length, form, index + 16)
+            if first and second:
+                index += 32
+                at += first + second
+                continue
         while index < length:
             unit = unit_at(address, length, form, index)
             index += 1
