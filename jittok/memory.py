@@ -29,10 +29,10 @@ _handed_out: list["Pages"] = []
 class Pages:
     """Private memory, zeroed at first. Advice that the system does not take changes nothing but speed."""
 
-    def __init__(self, size: int, are_huge: bool = True) -> None:
+    def __init__(self, size: int) -> None:
         self.memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
         self._touched = 0
-        self._choose(are_huge)
+        self._choose(are_huge=True)
 
     def touch(self, end: int) -> None:
         """Have the system provide the bytes up to `end` now."""
@@ -41,7 +41,7 @@ class Pages:
             with suppress(OSError):
                 self.memory.madvise(_POPULATE_WRITE, self._touched, HUGE_PAGE)
             self._touched += HUGE_PAGE
-            if self.are_huge and perf_counter() - began > _SLOW_SECONDS:
+            if self._are_huge and perf_counter() - began > _SLOW_SECONDS:
                 self._choose(are_huge=False)
 
     def resize(self, size: int) -> None:
@@ -50,7 +50,7 @@ class Pages:
         self._touched = min(self._touched, size - size % HUGE_PAGE)
 
     def _choose(self, are_huge: bool) -> None:
-        self.are_huge = are_huge
+        self._are_huge = are_huge
         with suppress(OSError):
             self.memory.madvise(mmap.MADV_HUGEPAGE if are_huge else mmap.MADV_NOHUGEPAGE)
 

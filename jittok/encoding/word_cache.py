@@ -71,10 +71,10 @@ def new_cache() -> Cache:
     counters, first_lanes = np.zeros(LANES + 1, np.int64), min(FIRST_BUCKETS * BUCKET_LANES, entry_lanes)
     counters[LANES] = first_lanes
     if HAS_PAGES:
-        pages = Pages(4 * entry_lanes)
-        pages.touch(4 * first_lanes)
-        entries = np.frombuffer(pages.memory, np.uint32)
-        ring = np.frombuffer(Pages(4 * ring_lanes, pages.are_huge).memory, np.uint32)
+        # Always huge pages: in small ones a first pass took a quarter longer, more than the slowest first touch.
+        entries, ring = (
+            np.frombuffer(Pages(4 * lanes).memory, np.uint32) for lanes in (entry_lanes, ring_lanes)
+        )
     else:
         entries, ring = _aligned_zeros(entry_lanes, np.uint32), np.empty(ring_lanes, np.uint32)
     return Cache(

@@ -3,35 +3,56 @@
 import numpy as np
 
 from jittok.kernels.jit import I64, U32, gil_kernel, helper
-from jittok.kernels.jit.cpython import FREE_THREADED, PyList_SetItem, PyLong_FromLongLong, new_reference
-from jittok.kernels.jit.primitives import rarely
+from jittok.kernels.jit.cpython import (
+    FREE_THREADED,
+    PyList_New,
+    PyList_SetItem,
+    PyLong_FromLongLong,
+    count_reference,
+    list_items,
+)
+from jittok.kernels.jit.primitives import prefetch, rarely
 
 INTEGERS = np.zeros(0 if FREE_THREADED else 1 << 18, np.int64)
 """For each id that has been in a list, the address of its `int`, which is kept for good: 10 MB at most.
 With no GIL, threads would race to fill it and then contend for each count of references."""
 
 
+_AHEAD = 16
+
+
 def as_list(ids: U32) -> list[int]:
-    items = [0] * len(ids)
-    fill_list(id(items), ids, INTEGERS)
-    return items
+    holder: list[list[int]] = [[]]
+    make_list(id(holder), ids, INTEGERS)
+    return holder[0]
 
 
 @gil_kernel
-def fill_list(items: int, ids: U32, integers: I64) -> int:
-    set_items(items, ids, len(ids), integers)
-    return 0
+def make_list(holder: int, ids: U32, integers: I64) -> int:
+    items = new_list(ids, len(ids), integers)
+    return PyList_SetItem(holder, 0, items) if items else 0
 
 
 @helper
-def set_items(items: int, ids: U32, count: int, integers: I64) -> None:
+def new_list(ids: U32, count: int, integers: I64) -> int:
+    """Or 0 with an exception set. The references are counted in a loop of their own, whose waits overlap."""
+    items = PyList_New(count)
+    if items == 0:
+        return 0
+    slots = list_items(items, count)
+    for index in range(min(count, _AHEAD)):
+        prefetch(integers, min(ids[index], len(integers)))
     for index in range(count):
         token_id = ids[index]
-        integer = integers[token_id] if token_id < len(integers) else 0
-        if rarely(integer == 0):
-            integer = PyLong_FromLongLong(token_id)
+        prefetch(integers, min(ids[min(index + _AHEAD, count - 1)], len(integers)))
+        slots[index] = integers[token_id] if token_id < len(integers) else 0
+        if rarely(slots[index] == 0):
+            slots[index] = PyLong_FromLongLong(token_id)
+            if slots[index] == 0:
+                return 0  # Out of memory. The list is lost, since its references are not counted yet.
             if token_id < len(integers):
-                integers[token_id] = new_reference(integer)
-        else:
-            new_reference(integer)
-        PyList_SetItem(items, index, integer)
+                integers[token_id] = slots[index]
+    for index in range(count if len(integers) else 0):
+        if ids[index] < len(integers):
+            count_reference(slots[index])
+    return items

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from jittok.kernels.encode import ID_COUNT, ROW_COUNT
-from jittok.kernels.id_lists import set_items
+from jittok.kernels.id_lists import new_list
 from jittok.kernels.jit import I64, U32, Step, gil_kernel, helper
 from jittok.kernels.jit.cpython import (
     Objects,
@@ -11,7 +11,6 @@ from jittok.kernels.jit.cpython import (
     PyEval_RestoreThread,
     PyEval_SaveThread,
     PyList_AsTuple,
-    PyList_New,
     PyList_Size,
     PyLong_FromLongLong,
     PyTuple_GetItem,
@@ -107,10 +106,7 @@ def deliver_list(slots: Slots, counts: bool, integers: I64) -> int:
     """The ids as a list, or only their number."""
     if counts:
         return PyLong_FromLongLong(slots.counts[ID_COUNT])
-    items = PyList_New(slots.counts[ID_COUNT])
-    if items:
-        set_items(items, slots.ids, slots.counts[ID_COUNT], integers)
-    return items
+    return new_list(slots.ids, slots.counts[ID_COUNT], integers)
 
 
 @gil_kernel

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.kernels.jit import I32, U8, U32
+from jittok.kernels.jit import I32, U8
 from jittok.kernels.text.cuts import LAST_CODE_POINT, CutTable
 from jittok.stages.normalizers.unicode_forms import NormalForm
 from jittok.stages.stage import Cuts, Stage
@@ -20,17 +20,6 @@ _ASCII_MEMBERS = {
     APOSTROPHE: "'",
     PUNCTUATION: string.punctuation.replace("'", ""),
 }
-_ASCII_RANGES = (
-    ("!~", PUNCTUATION),
-    ("AZ", LETTER),
-    ("az", LETTER),
-    ("09", DIGIT),
-    ("''", APOSTROPHE),
-    ("  ", SPACE),
-    ("\n\n", NEWLINE),
-    ("\r\r", NEWLINE),
-)
-"""The same groups, by the first and last character of each range. Later ranges override the first."""
 _WIDE_CANDIDATES = (
     "\u201c\u201d\u2014\u3001\u3002\u300a\u300b\u300c\u300d\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f"
 )
@@ -52,7 +41,7 @@ def cut_table(stages: Sequence[Stage]) -> CutTable:
         precedes[lefts] |= 1 << group
 
     cuts_indentation = bool(_are_safe(stages, members[SPACE], members[SPACE], before_word=True).all())
-    return CutTable(precedes, groups, _ascii_ranges(precedes), cuts_indentation)
+    return CutTable(precedes, groups, _ascii_pairs(precedes), cuts_indentation)
 
 
 def finds_words(table: CutTable) -> bool:
@@ -69,15 +58,16 @@ def _followers(precedes: U8) -> dict[int, int]:
     }
 
 
-def _ascii_ranges(precedes: U8) -> U32:
+def _ascii_pairs(precedes: U8) -> U8:
+    """A group's kind is its number plus 1."""
     followers = _followers(precedes)
     if followers[LETTER] >> SPACE & 1:  # A space by itself would double the number of words to look up.
         followers[SPACE] = 0
-    rows = [
-        (ord(ends[0]), ord(ends[1]) - ord(ends[0]), followers[group], 1 << group)
-        for ends, group in _ASCII_RANGES
-    ]
-    return np.array(rows, np.uint8).repeat(4).view(np.uint32)
+    kinds, sides = np.zeros(128, np.uint8), np.zeros((2, 16), np.uint8)
+    for group, characters in _ASCII_MEMBERS.items():
+        kinds[_code_points(characters)], sides[:, group + 1] = group + 1, (followers[group], 1 << group)
+    planes = [np.packbits(kinds.reshape(8, 16) >> bit & 1, axis=0, bitorder="little") for bit in range(3)]
+    return np.concatenate([*planes, sides]).ravel()
 
 
 def _code_points(characters: str) -> I32:

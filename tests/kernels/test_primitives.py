@@ -61,8 +61,8 @@ def on_arrays(data: U8, units: U32, at: int, low: int, high: int, target: U8, re
 
 
 @kernel
-def pack_pairs(data: U8, ranges: U32, positions: U32) -> int:
-    mask = allowed_pairs(data, 0, ranges)
+def pack_pairs(data: U8, tables: U8, positions: U32) -> int:
+    mask = allowed_pairs(data, 0, tables)
     pack_positions(positions, 0, 1000, mask)
     return population(mask)
 
@@ -127,11 +127,15 @@ def test_the_positions_of_allowed_pairs():
     rng = np.random.default_rng(0)
     positions = np.zeros(64, np.uint32)
     for _ in range(200):
-        data, ranges = rng.integers(0, 256, 64, np.uint8), rng.integers(0, 100, (8, 4), np.uint8)
-        sides = {byte: row[2:] for row in ranges.tolist() for byte in range(row[0], row[0] + row[1] + 1)}
-        lefts, rights = zip(*(sides.get(byte, (0, 0)) for byte in data.tolist()), strict=True)
-        expected = [1000 + place for place in range(1, 64) if lefts[place - 1] & rights[place]]
-        count = pack_pairs(data, ranges.repeat(4).view(np.uint32), positions)
+        data, kinds = rng.integers(0, 256, 64, np.uint8), rng.integers(0, 8, 128).tolist() + [0] * 128
+        lefts, rights = rng.integers(0, 100, (2, 16)).tolist()
+        planes = [
+            bits(kinds[low:128:16][high] >> bit & 1 for high in range(8))
+            for bit in range(3)
+            for low in range(16)
+        ]
+        expected = [1000 + at for at in range(1, 64) if lefts[kinds[data[at - 1]]] & rights[kinds[data[at]]]]
+        count = pack_pairs(data, np.array(planes + lefts + rights, np.uint8), positions)
         assert (count, positions[:count].tolist()) == (len(expected), expected)
 
 

@@ -105,7 +105,9 @@ def _call(callee: Compiled, context: Any, builder: Any, call: Any, values: Any) 
         words = (builder.load(operands[0].pointer(WORD(index), 1)) for index in count())
         return _read(context, builder, call.return_type, words, lowering.address_of(builder, operands[0]))
     if style == "vector" and build and name not in build.portable:
-        return vector_lowering.lowering_for(name, build.target)(builder, *operands)
+        emit = vector_lowering.lowering_for(name, build.target)
+        if emit:
+            return emit(builder, *operands)
     if isinstance(callee, Kernel) and not build:
         return _call_cached_code(callee, context, builder, call, values)
     lowered = _lowered(callee, call.args, build)

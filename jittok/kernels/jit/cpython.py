@@ -20,6 +20,7 @@ NO_ARGUMENT = Argument(0)
 
 FREE_THREADED = "free-threading" in sys.version
 
+_IMMORTAL = 1 << 31 if sys.version_info >= (3, 12) else 0
 _METH_O = 0x0008
 _TYPE_OFFSET = object.__basicsize__ - 8
 _LENGTH_OFFSET = object.__basicsize__
@@ -136,6 +137,19 @@ def _str_layout_holds() -> bool:
 def new_reference(item: int) -> int:
     Py_IncRef(item)
     return item
+
+
+@helper
+def count_reference(item: int) -> None:
+    """`Py_INCREF` without the call, for a build with a GIL. An immortal object's low half is negative."""
+    count = i64_at(item + _TYPE_OFFSET - 8, 1)
+    count[0] += count[0] & _IMMORTAL == 0
+
+
+@helper
+def list_items(items: int, count: int) -> I64:
+    """The slots of a new list."""
+    return i64_at(i64_at(items + _LENGTH_OFFSET, 2)[1], count)
 
 
 @outlined_helper

@@ -32,7 +32,7 @@ class Target(NamedTuple):
         llvm.initialize_native_asmprinter()
         features = self.features
         if (
-            _architecture() == "aarch64"
+            architecture() == "aarch64"
         ):  # Our vectors have fixed widths, and LLVM has miscompiled them for SVE.
             features = ",".join(filter(None, [features, "-sve"]))
         target = llvm.Target.from_triple(llvm.get_process_triple())
@@ -52,13 +52,13 @@ def own_target() -> Target:
 def usable_targets() -> list[Target]:
     """Those whose cached code may be run here, best first."""
     own = own_target()
-    baselines = _BASELINES.get(_architecture(), {})
+    baselines = _BASELINES.get(architecture(), {})
     fitting = [name for name, needed in baselines.items() if all(map(own.has, needed.split()))]
     return [own] if "NUMBA_CPU_NAME" in os.environ else [own, *map(_baseline, fitting)]
 
 
 def baseline_target(name: str) -> Target:
-    baselines = _BASELINES.get(_architecture(), {})
+    baselines = _BASELINES.get(architecture(), {})
     if name not in baselines:
         known = ", ".join(baselines) or "none"
         raise InvalidValueError(f"{name!r} is not a baseline of this architecture, which has: {known}.")
@@ -73,7 +73,7 @@ def baseline_target(name: str) -> Target:
 
 
 def _baseline(name: str) -> Target:
-    features = ",".join(f"+{feature}" for feature in _BASELINES[_architecture()][name].split())
+    features = ",".join(f"+{feature}" for feature in _BASELINES[architecture()][name].split())
     return Target("generic" if name == "armv8-a" else name, features)
 
 
@@ -86,7 +86,7 @@ def _own_features() -> str:
         return ""
 
 
-def _architecture() -> str:
+def architecture() -> str:
     import llvmlite.binding as llvm
 
     return llvm.get_process_triple().split("-")[0].replace("arm64", "aarch64")

@@ -51,7 +51,7 @@ class _Sample(NamedTuple):
     halves: U16
     points: U32
     lanes: U32
-    ranges: U32
+    tables: U8
     starts: U32
     ends: U32
     keys: I64
@@ -69,7 +69,7 @@ def _exercise(sample: _Sample, which: int, words: I64, octets: U8, lanes: U32) -
     elif which == 1:
         result = differing_bytes(sample.data, at, sample.data, 64 + at)
     elif which == 2:
-        result = allowed_pairs(sample.data, at, sample.ranges)
+        result = allowed_pairs(sample.data, at, sample.tables)
     elif which == 3:
         result = minimum_of_64(sample.lanes, at)
     elif which == 4:
@@ -154,7 +154,7 @@ def _samples() -> Iterator[_Sample]:
             points.astype(np.uint16),
             points.astype(np.uint32),
             random.integers(0, 1 << 32, 128, np.uint32) >> np.uint32(turn % 3 * 8),
-            random.integers(0, 100, 32, np.uint8).repeat(4).view(np.uint32),
+            random.integers(0, 256, 80, np.uint8),
             starts,
             ends,
             keys,

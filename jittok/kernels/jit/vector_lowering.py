@@ -3,30 +3,52 @@
 They use LLVM's own vector types, so they compile for any processor, whatever the width of its registers.
 """
 
+import re
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from llvmlite import ir
-from llvmlite.binding import llvm_version_info
+from llvmlite.binding import llvm_version_info, parse_assembly
 from numba.core import cgutils
 
 from jittok.kernels.jit.arrays import WORD, Access
 from jittok.kernels.jit.lowering import BIT, BYTE, INT, SHORT, call
-from jittok.kernels.jit.processors import Target
+from jittok.kernels.jit.processors import Target, architecture
 from jittok.kernels.jit.vectors import KEY_FACTORS
 
 _PACKING = ("pack_positions", "pack_utf8", "probe_four")
+_BYTE_SHUFFLES = {
+    16: "llvm.x86.ssse3.pshuf.b.128",
+    32: "llvm.x86.avx2.pshuf.b",
+    64: "llvm.x86.avx512.pshuf.b.512",
+}
 
 
-def lowering_for(name: str, target: Target) -> Callable[..., Any]:
-    """`vector.compress` is used only where it is one instruction.
+def lowering_for(name: str, target: Target) -> Callable[..., Any] | None:
+    """None where the processor lacks what the function needs.
 
-    Elsewhere LLVM expands it lane by lane, and for SVE it has done so wrongly. There the chosen lanes are
-    written by stores that each overwrite what the one before wrote in excess.
+    `vector.compress` is used only where it is one instruction. Elsewhere LLVM expands it lane by lane, and
+    for SVE it has done so wrongly. There the chosen lanes are written by stores that each overwrite what the
+    one before wrote in excess.
     """
+    if name == "allowed_pairs":
+        return partial(allowed_pairs, width) if (width := _shuffle_width(target)) else None
     packs = target.has("avx512vbmi2") and llvm_version_info[0] >= 19
     return partial(globals()[name], packs) if name in _PACKING else globals()[name]
+
+
+@cache
+def _shuffle_width(target: Target) -> int:
+    """How many bytes one shuffle takes, or 0. LLVM is asked, since a processor's name implies features too."""
+    if architecture() != "x86_64":
+        return 16 * (architecture() == "aarch64")
+    module, octets = ir.Module(), ir.VectorType(BYTE, 64)
+    function = ir.Function(module, ir.FunctionType(octets, [octets]), "shuffled")
+    builder = ir.IRBuilder(function.append_basic_block())
+    builder.ret(_shuffle(builder, *function.args * 2, (lane & -16 | lane * 7 % 16 for lane in range(64))))
+    found = re.search(r"pshufb.*%([xyz])mm", target.machine().emit_assembly(parse_assembly(str(module))))
+    return 16 << "xyz".index(found[1]) if found else 0
 
 
 def _bits_below(builder: Any, mask: Any, bit: int) -> Any:
@@ -79,18 +101,33 @@ def narrow_32(builder: Any, target: Access, at: Any, units: Access, start: Any) 
     return builder.zext(builder.bitcast(wide, INT), WORD)
 
 
-def allowed_pairs(builder: Any, array: Access, index: Any, ranges: Access) -> Any:
+def _look_up_16(width: int, builder: Any, table: Any, places: Any) -> Any:
+    """For each of 64 places below 16, that byte of the table."""
+    name = "llvm.aarch64.neon.tbl1.v16i8" if architecture() == "aarch64" else _BYTE_SHUFFLES[width]
+    table = _shuffle(builder, table, table, (lane % 16 for lane in range(width)))
+    stretches = (
+        _shuffle(builder, places, places, range(first, first + width)) for first in range(0, 64, width)
+    )
+    found = [call(builder, name, table.type, table, stretch) for stretch in stretches]
+    while len(found) > 1:
+        found = [_join(builder, *found[first : first + 2]) for first in range(0, len(found), 2)]
+    return found[0]
+
+
+def allowed_pairs(width: int, builder: Any, array: Access, index: Any, tables: Access) -> Any:
     lanes = _load_vector(builder, array, index, 64)
-    on_left = on_right = zeros = lanes.type(None)
-    for row in range(8):
-        fields = [builder.load(ranges.pointer(WORD(4 * row + field), 1)) for field in range(4)]
-        splats = (_splat(builder, field, ir.VectorType(INT, 16)) for field in fields)
-        low, width, left_bits, right_bits = (builder.bitcast(splat, lanes.type) for splat in splats)
-        within = builder.icmp_unsigned("<=", builder.sub(lanes, low), width)
-        on_left = builder.select(within, left_bits, on_left)
-        on_right = builder.select(within, right_bits, on_right)
-    before = _shuffle(builder, zeros, on_left, range(63, 127))
-    return builder.bitcast(builder.icmp_unsigned("!=", builder.and_(before, on_right), zeros), WORD)
+    octets, look_up = lanes.type, partial(_look_up_16, width, builder)
+    *planes, lefts, rights = (_load_vector(builder, tables, WORD(16 * row), 16) for row in range(5))
+    powers = ir.VectorType(BYTE, 16)([1 << high for high in range(8)] + [0] * 8)
+    high_bits, lows = look_up(powers, builder.lshr(lanes, octets(4))), builder.and_(lanes, octets(15))
+    kinds = zeros = octets(None)
+    for row, plane in enumerate(planes):
+        is_set = builder.icmp_unsigned("!=", builder.and_(look_up(plane, lows), high_bits), zeros)
+        kinds = builder.or_(kinds, builder.select(is_set, octets(1 << row), zeros))
+    before = _shuffle(builder, zeros, look_up(lefts, kinds), range(63, 127))
+    return builder.bitcast(
+        builder.icmp_unsigned("!=", builder.and_(before, look_up(rights, kinds)), zeros), WORD
+    )
 
 
 def pack_positions(packs: bool, builder: Any, target: Access, at: Any, base: Any, mask: Any) -> None:

@@ -42,21 +42,20 @@ def narrow_32(target: U8, at: int, units: AnyArray, start: int) -> int:
 
 
 @vector
-def allowed_pairs(array: U8, index: int, ranges: U32) -> int:
+def allowed_pairs(array: U8, index: int, tables: U8) -> int:
     """A mask of the 64 bytes from `index` on: bit i is set if byte i may follow byte i - 1. Bit 0 never is.
 
-    `ranges` has eight rows: the lowest byte of a range, the highest less the lowest, the bits that its bytes
-    have on the left of a pair, and those on the right. A pair needs a bit in common. Later rows win.
-    Each of those bytes is stored four times, which makes it cheaper to spread over a vector.
+    `tables` has five rows of 16. The first three give each ASCII byte a kind from 0 to 7, a bit of it each:
+    that of byte `16 * high + low` is bit `high` of entry `low`. Other bytes are of kind 0. The last two have
+    the bits of each kind on the left of a pair and on the right. A pair needs a bit in common.
     """
     mask = before = 0
     for lane in range(64):
-        on_left = on_right = 0
-        for row in range(0, 32, 4):
-            if array[index + lane] - ranges[row] & 0xFF <= ranges[row + 1] & 0xFF:
-                on_left, on_right = ranges[row + 2], ranges[row + 3]
-        mask |= (before & on_right != 0) << lane
-        before = on_left
+        high, low, kind = array[index + lane] >> 4, array[index + lane] & 15, 0
+        for row in range(3):
+            kind |= (tables[16 * row + low] >> high & 1) << row
+        mask |= (before & tables[64 + kind] != 0) << lane
+        before = tables[48 + kind]
     return mask
 
 

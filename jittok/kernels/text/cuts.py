@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jittok.kernels.jit import I64, U8, U32, helper, kernel
+from jittok.kernels.jit import I64, U8, helper, kernel
 from jittok.kernels.jit.primitives import (
     address_of,
     population,
@@ -29,7 +29,7 @@ class CutTable(NamedTuple):
     """For each code point, a bit for each group that it may be cut from."""
     groups: U8
     """For each code point, the bit of its group, or 0."""
-    ascii_ranges: U32
+    ascii_pairs: U8
     """The cuts between ASCII words, as `allowed_pairs` takes them."""
     cuts_indentation: bool
     """Whether it is safe to cut between two spaces that printable ASCII follows. Without this, each word of
@@ -97,7 +97,7 @@ def cut_words(table: CutTable, text: Text, words: Pieces) -> int:
     words.starts[0] = 0
     count = min(size, 1)
     for base in range(0, size - 1, 63):  # A step judges the 63 places between its 64 bytes.
-        cuts = allowed_pairs(data, base, table.ascii_ranges)
+        cuts = allowed_pairs(data, base, table.ascii_pairs)
         if table.cuts_indentation:
             spaces = bytes_between(data, base, 0x20, 0x20)
             cuts |= spaces << 1 & spaces & bytes_between(data, base + 1, 0x21, 0x7E)
