@@ -71,7 +71,7 @@ def new_cache() -> Cache:
     counters, first_lanes = np.zeros(LANES + 1, np.int64), min(FIRST_BUCKETS * BUCKET_LANES, entry_lanes)
     counters[LANES] = first_lanes
     if HAS_PAGES:
-        # Always huge pages: in small ones a first pass took a quarter longer, more than the slowest first touch.
+        # Always huge pages: in small ones a first pass takes a quarter longer.
         entries, ring = (
             np.frombuffer(Pages(4 * lanes).memory, np.uint32) for lanes in (entry_lanes, ring_lanes)
         )

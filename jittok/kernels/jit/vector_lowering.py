@@ -40,13 +40,14 @@ def lowering_for(name: str, target: Target) -> Callable[..., Any] | None:
 
 @cache
 def _shuffle_width(target: Target) -> int:
-    """How many bytes one shuffle takes, or 0. LLVM is asked, since a processor's name implies features too."""
+    """How many bytes one shuffle takes, or 0. LLVM is asked, since a name implies features too."""
     if architecture() != "x86_64":
         return 16 * (architecture() == "aarch64")
     module, octets = ir.Module(), ir.VectorType(BYTE, 64)
     function = ir.Function(module, ir.FunctionType(octets, [octets]), "shuffled")
     builder = ir.IRBuilder(function.append_basic_block())
-    builder.ret(_shuffle(builder, *function.args * 2, (lane & -16 | lane * 7 % 16 for lane in range(64))))
+    [lanes] = function.args
+    builder.ret(_shuffle(builder, lanes, lanes, (lane & -16 | lane * 7 % 16 for lane in range(64))))
     found = re.search(r"pshufb.*%([xyz])mm", target.machine().emit_assembly(parse_assembly(str(module))))
     return 16 << "xyz".index(found[1]) if found else 0
 
