@@ -148,7 +148,7 @@ def count_reference(item: int) -> None:
 
 @helper
 def list_items(items: int, count: int) -> I64:
-    """The slots of a new list."""
+    """The slots of a list that no other thread has."""
     return i64_at(i64_at(items + _LENGTH_OFFSET, 2)[1], count)
 
 

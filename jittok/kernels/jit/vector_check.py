@@ -22,6 +22,7 @@ from jittok.kernels.jit.vectors import (
     bytes_between,
     differing_bytes,
     hash_four,
+    minimum_of_16,
     minimum_of_64,
     narrow_32,
     pack_positions,
@@ -38,6 +39,7 @@ _CHECKED = (
     "pack_utf8",
     "pack_positions",
     "hash_four",
+    "minimum_of_16",
     "probe_four",
 )
 """In the order of `_exercise`."""
@@ -87,6 +89,8 @@ def _exercise(sample: _Sample, which: int, words: I64, octets: U8, lanes: U32) -
         words[1] = population(sample.mask)
     elif which == 7:
         hash_four(words, 2, sample.data, sample.starts, sample.ends, 0, _SHIFT)
+    elif which == 8:
+        result = minimum_of_16(sample.lanes, at)
     else:
         result = probe_four(lanes, 0, sample.entries, sample.keys, 0)
         words[1] = population(result & 0xFFFF)

@@ -230,6 +230,9 @@ def probe_four(
     return builder.or_(kept, builder.shl(absent, WORD(16)))
 
 
-def minimum_of_64(builder: Any, array: Access, index: Any) -> Any:
-    lanes = _load_vector(builder, array, index, 64)
-    return builder.zext(call(builder, "llvm.vector.reduce.umin.v64i32", INT, lanes), WORD)
+def _minimum(count: int, builder: Any, array: Access, index: Any) -> Any:
+    lanes = _load_vector(builder, array, index, count)
+    return builder.zext(call(builder, f"llvm.vector.reduce.umin.v{count}i32", INT, lanes), WORD)
+
+
+minimum_of_16, minimum_of_64 = partial(_minimum, 16), partial(_minimum, 64)

@@ -132,6 +132,14 @@ def minimum_of_64(array: U32, index: int) -> int:
     return least
 
 
+@vector
+def minimum_of_16(array: U32, index: int) -> int:
+    least = array[index]
+    for lane in range(1, 16):
+        least = min(least, array[index + lane])
+    return least
+
+
 @helper
 def _first_bytes(count: int) -> int:
     return shift_right(-1, 64 - 8 * min(count, 8)) if count > 0 else 0

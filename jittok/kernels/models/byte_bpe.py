@@ -19,6 +19,8 @@ from jittok.kernels.text.block import FIRST_MARKER, Pieces, Text, Tokens, code_p
 from jittok.kernels.text.hashing import hash_bytes
 
 BATCH = 256
+_FEW_PIECES = 16
+"""With fewer, the waits in a row cost more than the reads that the sieve saves."""
 CHARACTER_LANES = 4
 NO_ID = 0xFFFFFFFF
 
@@ -81,6 +83,8 @@ def _find_whole_tokens(
         start, end = pieces.starts[batch.pieces[index]], pieces.ends[batch.pieces[index]]
         batch.hashes[index] = hashed = hash_bytes(data, start, end - start)
         prefetch(whole.sieve, sieve_word(whole, hashed))
+        if count < _FEW_PIECES:
+            prefetch(whole.slots, first_slot(whole, hashed))
     _prefetch_characters(tables, data, pieces.starts[first], pieces.ends[last - 1])
 
     likely = 0

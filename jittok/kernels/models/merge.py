@@ -20,7 +20,7 @@ from jittok.kernels.jit.primitives import (
     u32_at,
     without_lowest,
 )
-from jittok.kernels.jit.vectors import minimum_of_64
+from jittok.kernels.jit.vectors import minimum_of_16, minimum_of_64
 from jittok.kernels.models.merge_tree import Tree, merge_long
 from jittok.kernels.models.pair_table import (
     GONE,
@@ -37,6 +37,8 @@ from jittok.kernels.status import DONE
 from jittok.kernels.text.block import Tokens
 
 LANE_IDS = 64
+_FEW_IDS = 16
+"""Most runs are no longer, and touch only one cache line of their lane."""
 LANES = 64
 REQUEST_WORDS = 3
 _CELLS = LANES * LANE_IDS
@@ -132,7 +134,11 @@ def merge_runs(table: PairTable, runs: Runs, scratch: I64, longest_run: int, ids
         still_busy = asked = 0
         for index in range(busy):
             lane = lanes.order[index]
-            lanes.best[lane] = best = minimum_of_64(lanes.priorities, LANE_IDS * lane)
+            if lanes.alive[lane] >> _FEW_IDS:
+                best = minimum_of_64(lanes.priorities, LANE_IDS * lane)
+            else:
+                best = minimum_of_16(lanes.priorities, LANE_IDS * lane)
+            lanes.best[lane] = best
             lanes.order[index] = lanes.order[still_busy]
             lanes.order[still_busy] = lane
             still_busy += best < NO_PRIORITY
@@ -172,8 +178,11 @@ def _open_lane(
 ) -> int:
     lanes.starts[lane] = start
     lanes.alive[lane] = shift_right(-1, LANE_IDS - length)
-    for place in range(0, LANE_IDS, 2):
+    for place in range(0, _FEW_IDS, 2):
         store_word(lanes.priorities, LANE_IDS * lane + place, -1)
+    if length > _FEW_IDS:
+        for place in range(_FEW_IDS, LANE_IDS, 2):
+            store_word(lanes.priorities, LANE_IDS * lane + place, -1)
     for place in range(length - 1):
         _ask(
             table, lanes.requests, asked, LANE_IDS * lane + place, ids[start + place], ids[start + place + 1]

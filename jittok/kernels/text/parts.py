@@ -9,8 +9,8 @@ from jittok.kernels.jit.cpython import (
     Objects,
     PyBytes_AsString,
     PyBytes_Size,
-    PyList_GetItem,
     PyList_Size,
+    list_items,
     str_units,
     type_of,
 )
@@ -35,6 +35,7 @@ BLOCK_BYTES = 1 << 16
 """A block takes no more parts once it has this many bytes, so that its buffers stay in the L2 cache."""
 _READ_AHEAD = 1024
 """In code units. The processor's own prefetcher stops at the end of each page."""
+_TEXTS_AHEAD = 8
 REPLACEMENT_CHARACTER = 0xFFFD
 
 
@@ -52,8 +53,11 @@ def locate(item: int, objects: Objects) -> tuple[int, int, int]:
 def locate_texts(texts: int, objects: Objects, parts: I64) -> int:
     """Write a part for each item of a list, and return the number of items that could not be located."""
     unlocated = 0
-    for row in range(PyList_Size(texts)):
-        address, length, form = locate(PyList_GetItem(texts, row), objects)
+    count = PyList_Size(texts)
+    items = list_items(texts, count)
+    for row in range(count):
+        prefetch(u8_at(items[min(row + _TEXTS_AHEAD, count - 1)], 1), 0)
+        address, length, form = locate(items[row], objects)
         parts[PART_WORDS * row] = address
         parts[PART_WORDS * row + 1] = length
         parts[PART_WORDS * row + 2] = form | FIRST | LAST
@@ -66,7 +70,9 @@ def write_block(parts: I64, cursor: I64, text: Text) -> int:
     """Fill a block from `cursor[PART]` on. After `NOT_UTF8`, `cursor[NEXT_PART]` is the part at fault."""
     size, part = 0, cursor[PART]
     while size < BLOCK_BYTES and part < cursor[END]:
-        word = PART_WORDS * part
+        word, ahead = PART_WORDS * part, PART_WORDS * min(part + _TEXTS_AHEAD, cursor[END] - 1)
+        for offset in (0, 64, 128):  # A short text is too short for the prefetching within it.
+            prefetch(u8_at(parts[ahead], offset), offset)
         length, form = parts[word + 1], parts[word + 2] & FORM
         if size + 2 + length * MOST_BYTES_A_UNIT[form] > text.capacity:
             break
