@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from jittok.spec import models
 from jittok.spec.models import Bpe, SentencePiece, Unigram, WordLevel, WordPiece, family, is_bpe
 from jittok.spec.normalizers import SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace
+from jittok.spec.roles import stated_roles, with_role_ids
 from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
 from jittok.stages.models.all_merges import splits
@@ -48,10 +48,8 @@ def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -
             spec = replace(spec, model=_without_merges(spec, model, banned, removed))
         kept = np.flatnonzero(~np.isin(spec.vocabulary.ids, list(removed)))
         spec = replace(spec, vocabulary=rows_of(spec.vocabulary, kept))
-    roles: dict[str, Any] = {
-        role: None for role in ("bos_id", "eos_id", "pad_id") if getattr(spec, role) in banned
-    }
-    return check(replace(spec, **roles), "Cannot do without these tokens")
+    cleared = {role: None for role, token_id in stated_roles(spec).items() if token_id in banned}
+    return check(with_role_ids(spec, cleared), "Cannot do without these tokens")
 
 
 def _ids_of(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -> set[int]:

@@ -19,6 +19,7 @@ from jittok.formats.checks import check
 from jittok.formats.files import quoted
 from jittok.kernels.jit import I64
 from jittok.spec.models import NORMAL, Bpe, LongestMatch, Model, SentencePiece, Unigram, WordPiece, is_bpe
+from jittok.spec.roles import stated_roles, with_role_ids
 from jittok.spec.tokenizer import Slot, Spec
 from jittok.spec.vocabulary import Vocabulary
 from jittok.stages.arrays import positions
@@ -33,7 +34,7 @@ def pruned(encoder: Encoder, texts: Iterable[str | bytes], threads: int | None) 
         kept = Derivations(spec).with_ancestors(kept)
     kept = kept | alphabet(spec) | unknown_tokens(spec) | template_tokens(spec) | _lowest_scored(spec)
     kept |= {token.id for token in spec.added_tokens}
-    kept |= {role for role in (spec.bos_id, spec.eos_id, spec.pad_id) if role is not None}
+    kept |= {role for role in stated_roles(spec).values() if role is not None}
     if isinstance(model, WordPiece) and model.unk_id in used:
         _check_unknown_words_stay(spec.vocabulary, model, used - {token.id for token in spec.added_tokens})
     old_ids = np.array(sorted(kept), np.int64)
@@ -101,12 +102,9 @@ def _renumbered(spec: Spec, old_ids: I64) -> Spec:
         merges = new_ids[model.merges].astype(np.int32)
         model = replace(model, merges=merges[(merges >= 0).all(axis=1)])
     return replace(
-        spec,
+        with_role_ids(spec, {role: new(token_id) for role, token_id in stated_roles(spec).items()}),
         vocabulary=replace(rows_of(spec.vocabulary, rows), ids=new_ids[spec.vocabulary.ids[rows]]),
         model=model,
         added_tokens=tuple(replace(token, id=int(new_ids[token.id])) for token in spec.added_tokens),
         template=replace(spec.template, single=slots(spec.template.single), pair=slots(spec.template.pair)),
-        bos_id=new(spec.bos_id),
-        eos_id=new(spec.eos_id),
-        pad_id=new(spec.pad_id),
     )

@@ -20,29 +20,34 @@ from numpy.typing import NDArray
 from jittok.errors import FormatError, UnsupportedError
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node, parse
+from jittok.spec.settings import Settings
 from jittok.spec.tokenizer import Spec
 
 MAGIC = b"\x89jittok\n"
-VERSION = 1
+VERSIONS = (1, 2)
+"""Version 2 has settings. A Spec without any is written as version 1, which every release reads."""
 
 _PREAMBLE = struct.Struct("<8sIIQ32s")  # magic, version, header size, file size, SHA-256 of what follows
 _ALIGNMENT = 8
 
 _checksums: WeakKeyDictionary[Spec, bytes] = WeakKeyDictionary()
-"""The fingerprints that reading or writing a file has already computed."""
+"""The fingerprints that are already computed, as by reading or writing a file."""
 
 
 def dumps(spec: Spec) -> bytes:
     """The bytes of a `.jittok` file. Equal Specs give equal bytes."""
     sections = _sections(spec)
     size = _PREAMBLE.size + sum(map(len, sections))
-    checksum = _checksums[spec] = _digest(sections)
-    return b"".join([_PREAMBLE.pack(MAGIC, VERSION, len(sections[0]), size, checksum), *sections])
+    checksum = _digest(sections)
+    _remember(spec, checksum)
+    return b"".join([_PREAMBLE.pack(MAGIC, _version(spec), len(sections[0]), size, checksum), *sections])
 
 
 def fingerprint(spec: Spec) -> str:
-    """A SHA-256 that identifies the Spec in every process. It is the checksum in its `.jittok` file."""
-    return (_checksums.get(spec) or _digest(_sections(spec))).hex()
+    """A SHA-256 that identifies the Spec in every process: the checksum of its file without settings."""
+    if spec not in _checksums:
+        _checksums[spec] = _digest(_sections(dataclasses.replace(spec, settings=Settings())))
+    return _checksums[spec].hex()
 
 
 def loads(data: bytes, name: str) -> Spec:
@@ -55,8 +60,17 @@ def loads(data: bytes, name: str) -> Spec:
 def unpack(data: bytes, name: str) -> Spec:
     """`loads` for what `dumps` made of a checked Spec. The checksum and the types are still verified."""
     spec, checksum = _unpack(data, name)
-    _checksums[spec] = checksum
+    _remember(spec, checksum)
     return spec
+
+
+def _version(spec: Spec) -> int:
+    return 1 if spec.settings == Settings() else 2
+
+
+def _remember(spec: Spec, checksum: bytes) -> None:
+    if _version(spec) == 1:
+        _checksums[spec] = checksum
 
 
 def _unpack(data: bytes, name: str) -> tuple[Spec, bytes]:
@@ -65,10 +79,10 @@ def _unpack(data: bytes, name: str) -> tuple[Spec, bytes]:
     if len(data) < _PREAMBLE.size:
         raise FormatError(f"{name} is truncated: it has only {len(data)} bytes. Save or copy it again.")
     _, version, header_size, size, checksum = _PREAMBLE.unpack_from(data)
-    if version != VERSION:
+    if version not in VERSIONS:
         raise UnsupportedError(
-            f"{name} has version {version} of the .jittok format, and this jittok reads version {VERSION}. "
-            "Upgrade jittok; if that does not help, the file is damaged."
+            f"{name} has version {version} of the .jittok format, and this jittok reads up to version "
+            f"{VERSIONS[-1]}. Upgrade jittok; if that does not help, the file is damaged."
         )
     if len(data) != size:
         state = "truncated" if len(data) < size else "damaged"
@@ -77,6 +91,10 @@ def _unpack(data: bytes, name: str) -> tuple[Spec, bytes]:
     if _digest([body]) != checksum or header_size % _ALIGNMENT or header_size > len(body):
         raise FormatError(f"{name} is damaged: its checksum or sizes do not match. Save or copy it again.")
     spec: Spec = _decode(parse(bytes(body[:header_size]), name), Spec, body[header_size:])
+    if version != _version(spec):  # The checksum does not cover the version.
+        raise FormatError(
+            f"{name} is damaged: its contents are not those of version {version}. Save it again."
+        )
     return spec, checksum
 
 

@@ -7,6 +7,7 @@ from jittok.spec.decoders import Decoder
 from jittok.spec.models import Model
 from jittok.spec.normalizers import Normalizer
 from jittok.spec.pre_tokenizers import PreTokenizer
+from jittok.spec.settings import Settings
 from jittok.spec.vocabulary import Vocabulary
 
 
@@ -66,3 +67,4 @@ class Spec:
     bos_id: int | None = None
     eos_id: int | None = None
     pad_id: int | None = None
+    settings: Settings = Settings()  # noqa: RUF009 (it is frozen)

@@ -6,10 +6,12 @@ from numpy.typing import NDArray
 from jittok.errors import FormatError
 from jittok.formats.checks.invariants import TOKEN_BYTE_LIMIT, InvariantError, check_array
 from jittok.formats.checks.models import check_model
+from jittok.formats.checks.settings import check_settings
 from jittok.formats.checks.steps import check_steps
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import is_encodable
 from jittok.spec.models import Unigram
+from jittok.spec.roles import stated_roles
 from jittok.spec.tokenizer import AddedToken, Spec, Template
 from jittok.spec.vocabulary import ID_LIMIT, Vocabulary
 
@@ -29,9 +31,10 @@ def check(spec: Spec, name: str) -> Spec:
         check_model(spec.model, spec.vocabulary, spellings)
         check_steps(spec)
         _check_template(spec.template, has_token)
-        for role in ("bos_id", "eos_id", "pad_id"):
-            if getattr(spec, role) is not None:
-                _check_id(getattr(spec, role), has_token, role)
+        for role, id_ in stated_roles(spec).items():
+            if id_ is not None:
+                _check_id(id_, has_token, f"{role}_id")
+        check_settings(spec.settings)
     except InvariantError as fault:
         raise FormatError(f"{name}: {fault}.") from None
     return spec

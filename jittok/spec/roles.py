@@ -1,0 +1,46 @@
+"""The tokens that play a role, such as padding or masking: reading them from a `Spec`, and setting them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from jittok.spec.tokenizer import Spec, Template
+
+_IN_SPEC = ("bos", "eos", "pad")
+_IN_SETTINGS = ("unk", "mask", "cls", "sep")
+
+
+def stated_roles(spec: Spec) -> dict[str, int | None]:
+    """The id that the Spec holds for each role, by a name such as `"pad"`."""
+    owners = dict.fromkeys(_IN_SPEC, spec) | dict.fromkeys(_IN_SETTINGS, spec.settings)
+    return {role: getattr(owner, f"{role}_id") for role, owner in owners.items()}
+
+
+def roles(spec: Spec) -> dict[str, int | None]:
+    """The stated roles, and for a bare file those that its model and its template show."""
+    stated = stated_roles(spec)
+    if spec.settings.states_roles or spec.settings.tokenizer_class is not None:
+        return stated
+    shown = {"unk": spec.model.unk_id}
+    if frame := cls_and_sep(spec.template):
+        masks = (
+            each.id for each in spec.added_tokens if each.special and each.content in ("[MASK]", "<mask>")
+        )
+        shown |= {"cls": frame[0], "sep": frame[1], "mask": next(masks, None)}
+    return {role: shown.get(role) if id_ is None else id_ for role, id_ in stated.items()}
+
+
+def with_role_ids(spec: Spec, ids: Mapping[str, int | None]) -> Spec:
+    """The Spec with these roles replaced. The ids are not checked."""
+    own: dict[str, Any] = {f"{role}_id": ids[role] for role in _IN_SPEC if role in ids}
+    further: dict[str, Any] = {f"{role}_id": ids[role] for role in _IN_SETTINGS if role in ids}
+    return replace(spec, settings=replace(spec.settings, **further), **own)
+
+
+def cls_and_sep(template: Template) -> tuple[int, int] | None:
+    """The two tokens of BERT's or RoBERTa's template, or None for any other."""
+    pair = [slot.content for slot in template.pair]
+    match [slot.content for slot in template.single]:
+        case [int(cls), "A", int(sep)] if pair in ([cls, "A", sep, "B", sep], [cls, "A", sep, sep, "B", sep]):
+            return cls, sep
+    return None
