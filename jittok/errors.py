@@ -48,6 +48,10 @@ class OutOfMemoryError(JittokError, MemoryError):
     """A tokenizer cannot be loaded in the memory that the process may use."""
 
 
+class MissingLibraryError(JittokError, ImportError):
+    """A call needs an optional library that is not installed."""
+
+
 class UndecodableError(JittokError, UnicodeDecodeError):
     """Ids spell bytes that are not UTF-8, and `errors="strict"` was asked for."""
 

@@ -25,11 +25,13 @@ from jittok.formats.sources import Loaded
 from jittok.kernels.small_requests import ARRAY, COUNT, LIST
 from jittok.memory import forget_results
 from jittok.spans.span_job import SpanJob
+from jittok.spec.roles import roles
 from jittok.spec.tokenizer import Spec
 
 if TYPE_CHECKING:
     from jittok.chunking.chunks import Chunk
     from jittok.comparing.profiling import Profile
+    from jittok.editing.roles import Role
     from jittok.kernels.tables import Tables
     from jittok.model_inputs.arrays import ModelInputs
     from jittok.open_tables.splitting import PieceBatch
@@ -40,7 +42,8 @@ if TYPE_CHECKING:
 
 Ids = Iterable[int] | NDArray[np.integer[Any]]
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
-Side = Literal["left", "right"]
+Side = Literal["left", "right", "model"]
+UnknownIds = Literal["raise", "skip"]
 
 _NO_DROPOUT = 0.0
 
@@ -294,6 +297,9 @@ class Tokenizer:
         pad_to_multiple_of: int | None = None,
         pad_id: int | None = None,
         stride: int = 0,
+        is_split_into_words: bool = False,
+        return_tensors: Literal["np", "pt"] = "np",
+        return_token_type_ids: bool | None = None,
         return_overflowing_tokens: bool | None = None,
         return_offsets_mapping: bool = False,
         return_special_tokens_mask: bool = False,
@@ -302,10 +308,12 @@ class Tokenizer:
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
         threads: int | None = None,
-    ) -> dict[str, NDArray[np.int64]]:
-        """A model's `input_ids`, `attention_mask` and `token_type_ids`, with a row for each text or pair.
+    ) -> dict[str, Any]:
+        """The int64 arrays that the model takes, such as `input_ids`, with a row for each text or pair.
 
-        Nothing is cut without `max_length`. With a `stride`, what is cut goes into further rows.
+        Rows are cut to `max_length`, or with `truncation=True` to `model_max_length`, and otherwise not at
+        all. With a `stride`, what is cut goes into further rows. With `is_split_into_words`, a text is a list
+        of words.
 
         >>> jittok.load()(["Hello world", "!"], pad_id=50256)["input_ids"].tolist()
         [[15496, 995], [0, 50256]]
@@ -325,6 +333,9 @@ class Tokenizer:
             return_word_ids,
             return_sequence_ids,
             add_special_tokens,
+            is_split_into_words,
+            return_tensors,
+            return_token_type_ids,
         )
         return self._model_inputs.arrays(texts, pairs, keywords, allowed_special, threads)
 
@@ -374,46 +385,70 @@ class Tokenizer:
         options = self._encoder.options(add_special_tokens, allowed_special)
         return truncate(self._encoder, options, text, max_tokens, keep, boundary)
 
-    def decode(self, ids: Ids, *, skip_special_tokens: bool = False, errors: str = "replace") -> str:
+    def decode(
+        self,
+        ids: Ids,
+        *,
+        skip_special_tokens: bool = False,
+        errors: str = "replace",
+        unknown_ids: UnknownIds = "raise",
+    ) -> str:
         """The text of some ids. `errors` says what becomes of bytes that are not UTF-8, as in Python.
+
+        `unknown_ids="skip"` leaves out ids that have no token, such as the label -100.
 
         >>> jittok.load().decode([15496, 995])
         'Hello world'
         """
-        if errors == "replace":  # As in `encode`.
+        if errors == "replace" and unknown_ids == "raise":  # As in `encode`.
             text: str | None = self._decoder.short_decoders[not skip_special_tokens](ids)
             if text is not None:
                 return text
-        return self._decoder.to_text(ids, skip_special_tokens, errors)
+        return self._decoder.to_text(ids, skip_special_tokens, errors, unknown_ids)
 
-    def decode_bytes(self, ids: Ids, *, skip_special_tokens: bool = False) -> bytes:
+    def decode_bytes(
+        self, ids: Ids, *, skip_special_tokens: bool = False, unknown_ids: UnknownIds = "raise"
+    ) -> bytes:
         r"""The bytes of the text, with any broken UTF-8 left as it is.
 
         >>> jittok.load().decode_bytes([15496, 30325])
         b'Hello \xf0\x9f\x98'
         """
-        return self._decoder.to_bytes(ids, skip_special_tokens)
+        return self._decoder.to_bytes(ids, skip_special_tokens, unknown_ids)
 
     def decode_batch(
-        self, rows: TokenBatch | Iterable[Ids], *, skip_special_tokens: bool = False, errors: str = "replace"
+        self,
+        rows: TokenBatch | Iterable[Ids],
+        *,
+        skip_special_tokens: bool = False,
+        errors: str = "replace",
+        unknown_ids: UnknownIds = "raise",
     ) -> list[str]:
         """The text of each row of ids.
 
         >>> jittok.load().decode_batch([[15496, 995], [0]])
         ['Hello world', '!']
         """
-        return self._decoder.to_texts(rows, skip_special_tokens, errors)
+        return self._decoder.to_texts(rows, skip_special_tokens, errors, unknown_ids)
 
-    def decoder(self, *, skip_special_tokens: bool = False) -> "StreamDecoder":
+    def decoder(
+        self,
+        *,
+        skip_special_tokens: bool = False,
+        unknown_ids: UnknownIds = "raise",
+        stop: str | Iterable[str] | None = None,
+    ) -> "StreamDecoder":
         """Decode during generation: `push` returns text once it is final, and `flush` returns the rest.
+
+        The text ends before the first `stop` string in it, and the decoder's `stopped` is then true.
 
         >>> decoder = jittok.load().decoder()
         >>> decoder.push(15496), decoder.push(30325), decoder.push(222), decoder.flush()
         ('Hello', ' ', '😀', '')
         """
-        from jittok.streams.decoding import StreamDecoder
+        from jittok.streams.stopping import stream_decoder
 
-        return StreamDecoder(self._decoder, skip_special_tokens)
+        return stream_decoder(self._decoder, skip_special_tokens, unknown_ids, stop)
 
     @property
     def vocab_size(self) -> int:
@@ -459,6 +494,55 @@ class Tokenizer:
         True
         """
         return self._spec.pad_id
+
+    @property
+    def unk_id(self) -> int | None:
+        """The id that stands for unknown text, or None.
+
+        >>> jittok.load().unk_id is None
+        True
+        """
+        return self._roles["unk"]
+
+    @property
+    def mask_id(self) -> int | None:
+        """The id that hides a token from a masked model, or None.
+
+        >>> jittok.load().with_roles(mask="_").mask_id
+        62
+        """
+        return self._roles["mask"]
+
+    @property
+    def cls_id(self) -> int | None:
+        """The id whose place a classifier reads, or None.
+
+        >>> jittok.load().cls_id is None
+        True
+        """
+        return self._roles["cls"]
+
+    @property
+    def sep_id(self) -> int | None:
+        """The id that separates the texts of a pair, or None.
+
+        >>> jittok.load().sep_id is None
+        True
+        """
+        return self._roles["sep"]
+
+    @cached_property
+    def _roles(self) -> dict[str, int | None]:
+        return roles(self._spec)
+
+    @property
+    def model_max_length(self) -> int | None:
+        """The most tokens that the model takes, as its folder says, or None.
+
+        >>> jittok.load().model_max_length is None
+        True
+        """
+        return self._spec.settings.model_max_length
 
     def token_to_id(self, token: str | bytes) -> int | None:
         """The id of a token, given its spelling or its bytes, or None.
@@ -614,6 +698,27 @@ class Tokenizer:
         from jittok.editing.front_edits import with_special_tokens
 
         return self._edited(with_special_tokens(self._spec, self._engine.lexicon, tokens))
+
+    def with_roles(
+        self,
+        *,
+        bos: "Role" = ...,
+        eos: "Role" = ...,
+        pad: "Role" = ...,
+        unk: "Role" = ...,
+        mask: "Role" = ...,
+        cls: "Role" = ...,
+        sep: "Role" = ...,
+    ) -> Self:
+        """Give roles to tokens, by text or by id, or clear them with None. The ids of `encode` do not change.
+
+        >>> jittok.load().with_roles(pad="<|endoftext|>").pad_id
+        50256
+        """
+        from jittok.editing.roles import with_roles
+
+        tokens = {"bos": bos, "eos": eos, "pad": pad, "unk": unk, "mask": mask, "cls": cls, "sep": sep}
+        return self._edited(with_roles(self._spec, self._engine.lexicon, tokens))
 
     def with_pattern(self, pattern: str) -> Self:
         r"""Split text by another regular expression, in tiktoken's syntax.

@@ -8,9 +8,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jittok.decoding.byte_table import byte_table, vocab_size
-from jittok.decoding.ids import IDS_AT_ONCE, id_blocks, id_rows, unknown_id
+from jittok.decoding.ids import IDS_AT_ONCE, flat_ids, id_blocks, id_rows, skips_unknown, unknown_id
 from jittok.decoding.stepwise import StepwiseDecoder
 from jittok.decoding.tokens import Tokens, decoder_tokens
 from jittok.errors import InvalidValueError, UndecodableError
@@ -53,28 +54,36 @@ class Decoder:
             self.short_decoders[not skips] = cpython.on_own_list(cpython.builtin(step))
         return self.short_decoders[not skips]
 
-    def to_bytes(self, ids: Any, skips: bool) -> bytes:
+    def to_bytes(self, ids: Any, skips: bool, unknown_ids: str = "raise") -> bytes:
+        if unknown_ids != "raise" and skips_unknown(unknown_ids):
+            ids = self._known(ids)
         output = io.BytesIO()  # It grows in place, and hands over its own buffer.
         for block in self._blocks(ids, skips, repairs=False):
             output.write(block.data)
         return output.getvalue()
 
-    def to_text(self, ids: Any, skips: bool, errors: str) -> str:
+    def to_text(self, ids: Any, skips: bool, errors: str, unknown_ids: str = "raise") -> str:
         _check_handler(errors)
+        if unknown_ids != "raise" and skips_unknown(unknown_ids):
+            ids = self._known(ids)
         if errors == "replace" and (items := _as_short_list(ids)) is not None:
             text: str | None = self.short_decoder(skips)(items)
             if text is not None:
                 return text
         return self._text(ids, skips, errors, "")
 
-    def to_texts(self, rows: Any, skips: bool, errors: str) -> list[str]:
+    def to_texts(self, rows: Any, skips: bool, errors: str, unknown_ids: str = "raise") -> list[str]:
         _check_handler(errors)
+        drops = unknown_ids != "raise" and skips_unknown(unknown_ids)
         if errors == "replace" and type(rows) is list:
             short = self.short_decoder(skips)
             texts = [short(row) for row in rows]
             if None not in texts:
                 return texts
-        ids, offsets = id_rows(rows, self._size)
+        ids, offsets = id_rows(rows, self._size, drops)
+        if drops:
+            is_known = self._has_token.take(ids, mode="clip")
+            ids, offsets = ids[is_known], offsets - np.flatnonzero(~is_known).searchsorted(offsets)
         if self.table.size:
             return self._rows(ids, offsets, skips, errors)
         return [
@@ -108,6 +117,18 @@ class Decoder:
     def stepwise(self) -> StepwiseDecoder:
         """A stream always uses it: for one id, a kernel's call would cost more than its work."""
         return StepwiseDecoder(self._spec, self._tokens())
+
+    @cached_property
+    def _has_token(self) -> NDArray[np.bool_]:
+        """For each id, and then one False for all that are past the vocabulary."""
+        has_token = np.zeros(self._size + 1, np.bool_)
+        has_token[self._spec.vocabulary.ids] = True
+        has_token[[token.id for token in self._spec.added_tokens]] = True
+        return has_token
+
+    def _known(self, ids: Any) -> U32:
+        flat = flat_ids(ids, self._size, clips=True)
+        return flat[self._has_token.take(flat, mode="clip")]
 
     def _tokens(self) -> Tokens:
         return decoder_tokens(self._spec, self._added_spellings)

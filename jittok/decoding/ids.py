@@ -32,10 +32,19 @@ def checked_id(token_id: Any) -> int:
     raise InvalidTypeError(f"An id must be an integer, not {type(token_id).__name__}: {token_id!r:.40}.")
 
 
-def flat_ids(ids: Any, vocab_size: int) -> U32:
-    """An array of our own, or the caller's if it is already right. Ids may still be past the vocabulary."""
+def skips_unknown(unknown_ids: object) -> bool:
+    if not (isinstance(unknown_ids, str) and unknown_ids in ("raise", "skip")):
+        raise InvalidValueError(f'unknown_ids must be "raise" or "skip", not {unknown_ids!r:.40}.')
+    return unknown_ids == "skip"
+
+
+def flat_ids(ids: Any, vocab_size: int, clips: bool = False) -> U32:
+    """An array of our own, or the caller's if it is already right. Ids may still be past the vocabulary.
+
+    With `clips`, an id that is out of range is never an error, and comes out as one past the vocabulary.
+    """
     if hasattr(ids, "__array__") and np.asarray(ids).dtype != object:
-        return _from_array(np.asarray(ids), vocab_size)
+        return _from_array(np.asarray(ids), vocab_size, clips)
     if isinstance(ids, TokenBatch) or not _is_sequence(ids):
         hint = "call decode_batch" if isinstance(ids, TokenBatch) else "for one id, pass [id]"
         raise InvalidTypeError(f"ids must be a sequence of integers, not {type(ids).__name__}; {hint}.")
@@ -43,7 +52,9 @@ def flat_ids(ids: Any, vocab_size: int) -> U32:
     flat = np.empty(len(items), np.uint32)
     if ids_from_list(id(items), 0, cpython.objects(), flat):
         return flat
-    values = [checked_id(item) for item in items]
+    values = [item if type(item) is int else checked_id(item) for item in items]
+    if clips:
+        return np.array([value if 0 <= value < vocab_size else vocab_size for value in values], np.uint32)
     for value in values:
         if not 0 <= value < vocab_size:
             raise unknown_id(value, vocab_size)
@@ -64,7 +75,7 @@ def id_blocks(ids: Any, vocab_size: int) -> Iterator[tuple[U32, bool]]:
         yield block, start + IDS_AT_ONCE >= count
 
 
-def id_rows(rows: Any, vocab_size: int) -> tuple[U32, I64]:
+def id_rows(rows: Any, vocab_size: int, clips: bool = False) -> tuple[U32, I64]:
     """Flat ids and n + 1 offsets, from a `TokenBatch`, a 2-D array or any iterable of sequences of ids."""
     if isinstance(rows, TokenBatch):
         checked = TokenBatch(rows.ids, rows.offsets.copy())  # Its arrays are the caller's to change.
@@ -72,7 +83,7 @@ def id_rows(rows: Any, vocab_size: int) -> tuple[U32, I64]:
     if hasattr(rows, "__array__"):
         rows = np.asarray(rows)  # A column of lists becomes an array of arrays.
         if rows.ndim == 2 and rows.dtype != object:
-            return _from_array(rows.ravel(), vocab_size), np.arange(len(rows) + 1) * rows.shape[1]
+            return _from_array(rows.ravel(), vocab_size, clips), np.arange(len(rows) + 1) * rows.shape[1]
     if not _is_sequence(rows):
         raise InvalidTypeError(f"Pass a TokenBatch or rows of ids, not {type(rows).__name__}.")
     items: list[Any] = []
@@ -84,7 +95,7 @@ def id_rows(rows: Any, vocab_size: int) -> tuple[U32, I64]:
             )
         items += row.tolist() if hasattr(row, "tolist") else row
         offsets.append(len(items))
-    return flat_ids(items, vocab_size), np.array(offsets, np.int64)
+    return flat_ids(items, vocab_size, clips), np.array(offsets, np.int64)
 
 
 def _is_sequence(value: object) -> bool:
@@ -96,12 +107,14 @@ def _is_sequence(value: object) -> bool:
     )
 
 
-def _from_array(array: Any, vocab_size: int) -> U32:
+def _from_array(array: Any, vocab_size: int, clips: bool) -> U32:
     if array.ndim != 1:
         raise InvalidValueError(f"ids must be flat, not of shape {array.shape}. For rows, call decode_batch.")
     if len(array) and array.dtype.kind not in "iu":
         raise InvalidTypeError(f"ids must be integers, not {array.dtype}.")
     if len(array) and array.dtype != np.uint32 and not 0 <= array.min() <= int(array.max()) < vocab_size:
         wide = array.astype(np.uint64)
-        raise unknown_id(array[np.argmax(wide >= vocab_size)], vocab_size)
+        if not clips:
+            raise unknown_id(array[np.argmax(wide >= vocab_size)], vocab_size)
+        array = np.minimum(wide, np.uint64(vocab_size))
     return np.ascontiguousarray(array, np.uint32)

@@ -36,6 +36,9 @@ class StepwiseDecoder:
             return [_SKIPPED if skips and self._special[row] else self._pieces[row] for row in rows]
         return [self._texts[row] for row in rows if not (skips and self._special[row])]
 
+    def known(self, ids: Iterable[int]) -> list[int]:
+        return [token_id for token_id in ids if token_id in self._rows]
+
     def token_bytes(self, token_id: int) -> bytes:
         row = self._row(token_id)
         if self.piece_decoder:

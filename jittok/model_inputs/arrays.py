@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from jittok.encoding.encoder import Encoder
+from jittok.encoding.encoder import NONE_ALLOWED, Encoder
 from jittok.errors import InvalidTypeError, InvalidValueError
-from jittok.kernels.jit import I64
+from jittok.model_inputs.keywords import checked_keywords
 from jittok.model_inputs.layout import Layout
-from jittok.model_inputs.settings import checked_settings
+from jittok.model_inputs.results import Inputs
+from jittok.model_inputs.words import encode_words
 from jittok.spec.tokenizer import Spec
 
 _MOST_LAYOUTS = 32
@@ -19,15 +20,17 @@ _MOST_LAYOUTS = 32
 class ModelInputs:
     def __init__(self, encoder: Encoder, vocab_size: int) -> None:
         self._encoder = encoder
+        self._plain = encoder.options(False, NONE_ALLOWED)
         self._new_layout = partial(_layout, encoder.plan.spec, vocab_size)
         # Typed, because True and 1.0 equal 1, and are refused where it is not.
         self._known_layout = lru_cache(_MOST_LAYOUTS, typed=True)(self._new_layout)
 
     def arrays(
         self, texts: Any, pairs: Any, keywords: tuple[Any, ...], allowed_special: object, threads: int | None
-    ) -> dict[str, I64]:
-        """`keywords` are the last arguments of `checked_settings`."""
-        options = self._encoder.options(False, allowed_special)
+    ) -> dict[str, Any]:
+        """`keywords` are the last arguments of `checked_keywords`."""
+        is_plain = allowed_special is NONE_ALLOWED
+        options = self._plain if is_plain else self._encoder.options(False, allowed_special)
         try:
             layout = self._known_layout(pairs is not None, *keywords)
         except TypeError:  # A value has no hash, or is refused, and then is again below.
@@ -40,7 +43,9 @@ class ModelInputs:
             from jittok.model_inputs.token_places import TokenPlaces
 
             spans = TokenPlaces(self._encoder)
-            encode = spans.encode
+            encode = spans.encode_words if layout.takes_words else spans.encode
+        elif layout.takes_words:
+            encode = partial(encode_words, self._encoder)
         sides = encode(texts, options, threads)
         if pairs is not None:
             try:
@@ -66,8 +71,19 @@ class ModelInputs:
             arrays.update(zip(layout.names, found, strict=False))
             if spans:
                 spans.write(found[-1], arrays.get("offset_mapping"), arrays.get("word_ids"))
-        return arrays
+        if layout.drops_types:
+            del arrays["token_type_ids"]
+        if layout.to_tensor:
+            arrays = dict(zip(arrays, map(layout.to_tensor, arrays.values()), strict=True))
+        if not layout.left_out:
+            return arrays
+        left_out = {}
+        for name in layout.left_out:  # A comprehension is a call, which one sentence would feel.
+            left_out[name] = arrays.pop(name)
+        inputs = Inputs(arrays)
+        inputs.left_out = left_out
+        return inputs
 
 
 def _layout(spec: Spec, vocab_size: int, is_pair: bool, *keywords: Any) -> Layout:
-    return Layout(spec, checked_settings(spec.pad_id, vocab_size, *keywords), is_pair)
+    return Layout(spec, checked_keywords(spec, vocab_size, *keywords), is_pair)

@@ -10,7 +10,8 @@ from jittok.errors import InvalidValueError, UnsupportedError
 from jittok.kernels.jit import I64, cpython
 from jittok.kernels.model_inputs import rows, windows
 from jittok.kernels.model_inputs.rows import PADDING, TOKEN
-from jittok.model_inputs.settings import Settings
+from jittok.model_inputs.keywords import Keywords
+from jittok.model_inputs.results import tensor_maker, untaken_names
 from jittok.spec.tokenizer import Slot, Spec, Template
 
 _STRATEGIES = {
@@ -22,9 +23,9 @@ _STRATEGIES = {
 
 
 class Layout:
-    def __init__(self, spec: Spec, settings: Settings, is_pair: bool) -> None:
-        truncation, padding, extras = self._truncation, self._padding, self.extras = settings[:3]
-        slots = _template_slots(spec.template, is_pair, settings.templated)
+    def __init__(self, spec: Spec, keywords: Keywords, is_pair: bool) -> None:
+        truncation, padding, extras = self._truncation, self._padding, self.extras = keywords[:3]
+        slots = _template_slots(spec.template, is_pair, keywords.templated)
         texts = [_text_of(slot) for slot in slots]
         self._template_size = texts.count(TOKEN)
         if truncation.max_length < self._template_size:
@@ -33,9 +34,15 @@ class Layout:
                 "tokens. Raise it, or pass add_special_tokens=False."
             )
         pad_id = _usual_pad_id(spec) if padding.pad_id is None else padding.pad_id
-        planes = _planes(slots, pad_id or 0, settings)
+        planes = _planes(slots, pad_id or 0, keywords)
         self.overflows = truncation.overflows
         self.needs_spans = extras.offset_mapping or extras.word_ids
+        self.takes_words = keywords.takes_words
+        self.to_tensor = tensor_maker() if keywords.gives_tensors else None
+        self.drops_types = keywords.gives_types is False
+        self.left_out = tuple(
+            name for name in untaken_names(spec) if name != "token_type_ids" or keywords.gives_types is None
+        )
         self.names = tuple(planes)
         """Of the arrays that `lay_out` gives. With `overflows` or `needs_spans`, the rows' places follow."""
         self._words_per_cell = len(planes) + 2 * extras.offset_mapping
@@ -51,7 +58,7 @@ class Layout:
             values=np.array([padded(*plane) for plane in planes.values()], np.int64).ravel(),
             template_size=self._template_size,
             retypes=not is_roberta,
-            least_width=truncation.max_length if padding.strategy == "max_length" else 0,
+            least_width=padding.least_width,
             multiple=padding.multiple if padding.strategy else 1,
             can_pad=padding.strategy is not None and pad_id is not None,
             has_places=self.overflows or self.needs_spans,
@@ -127,18 +134,18 @@ def _text_of(slot: Slot) -> int:
     return "AB".index(slot.content) if isinstance(slot.content, str) else TOKEN
 
 
-def _planes(slots: list[Slot], pad_id: int, settings: Settings) -> dict[str, tuple[list[int], int]]:
+def _planes(slots: list[Slot], pad_id: int, keywords: Keywords) -> dict[str, tuple[list[int], int]]:
     """For each 2-D array, the value of each slot and of the padding. The first three are always there."""
     planes = {
         "input_ids": ([0 if isinstance(slot.content, str) else slot.content for slot in slots], pad_id),
         "attention_mask": ([1] * len(slots), 0),
         "token_type_ids": ([slot.type_id for slot in slots], 0),
     }
-    if settings.extras.special_tokens_mask:
+    if keywords.extras.special_tokens_mask:
         planes["special_tokens_mask"] = [_text_of(slot) == TOKEN for slot in slots], 1
-    if settings.extras.word_ids:
+    if keywords.extras.word_ids:
         planes["word_ids"] = [-1] * len(slots), -1
-    if settings.extras.sequence_ids:
+    if keywords.extras.sequence_ids:
         planes["sequence_ids"] = [_text_of(slot) for slot in slots], -1
     return planes
 

@@ -10,6 +10,7 @@ from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import TEXT_TYPES, locate_batch, without_nulls
 from jittok.kernels.jit import I64, U32
 from jittok.kernels.model_inputs.rows import copy_runs
+from jittok.model_inputs.words import checked_words
 from jittok.spans.aligner import Aligner
 from jittok.spans.span_job import SpanJob
 from jittok.spans.trimming import trim_spans
@@ -29,6 +30,13 @@ class TokenPlaces:
         found = gather(self._encoder.workspaces, job, located, threads)
         self._sides.append((found.ids.used(), found.spans.used().reshape(-1, 2), found.words.used()))
         return found.ids.used(), found.offsets.used()
+
+    def encode_words(self, texts: Any, options: Options, threads: int | None) -> tuple[U32, I64]:
+        """Spans count from the start of each word."""
+        words = checked_words(texts)
+        ids, id_offsets = self.encode(words.flat, options, threads)
+        self._sides[-1] = ids, self._sides[-1][1], words.word_ids(id_offsets)
+        return ids, id_offsets[words.offsets]
 
     def write(self, places: I64, offset_mapping: I64 | None, word_ids: I64 | None) -> None:
         for text, (ids, spans, words) in enumerate(self._sides):

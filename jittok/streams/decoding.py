@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex
 from weakref import WeakKeyDictionary
 
 from jittok.decoding.decoder import Decoder
-from jittok.decoding.ids import checked_id, flat_ids
+from jittok.decoding.ids import checked_id, flat_ids, skips_unknown
 from jittok.decoding.stepwise import StepwiseDecoder
 from jittok.streams.decoder_stages import piece_stages, token_stages
 
@@ -23,10 +23,18 @@ class StreamDecoder:
 
     _known = _UNSETTLED
     """The shared table while the stages are settled."""
+    _skips_unknown = False
+    """The first release's pickles do not hold it."""
 
-    def __init__(self, decoder: Decoder, skip_special_tokens: bool) -> None:
+    def __init__(self, decoder: Decoder, skip_special_tokens: bool, unknown_ids: str) -> None:
+        self._skips_unknown = skips_unknown(unknown_ids)
         self._stepwise, self._skips = decoder.stepwise, bool(skip_special_tokens)
         self._start()
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the text has met a stop string. After `flush`, it stays as it is until the next push."""
+        return False
 
     def push(self, ids: SupportsIndex | Iterable[int]) -> str:
         """Take one id or several, and return the text that no later id can change.
@@ -37,7 +45,7 @@ class StreamDecoder:
             text = self._known.get(ids)
             return self._through_stages([ids]) if text is None else text
         checked = self._checked(ids)
-        return self.push(checked[0]) if len(checked) == 1 else self._through_stages(checked)
+        return StreamDecoder.push(self, checked[0]) if len(checked) == 1 else self._through_stages(checked)
 
     def flush(self) -> str:
         """End the text and return what was held back. The next push starts a new text."""
@@ -51,6 +59,8 @@ class StreamDecoder:
         return {name: value for name, value in vars(self).items() if name != "_known"}
 
     def _through_stages(self, ids: list[int]) -> str:
+        if self._skips_unknown:
+            ids = self._stepwise.known(ids)
         items, settled = self._stepwise.items(ids, self._skips), True
         for stage in self._stages:
             items = stage(items, False)
@@ -73,5 +83,5 @@ class StreamDecoder:
         if type(ids) is list and all(type(item) is int for item in ids):
             return ids
         if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) and getattr(ids, "ndim", 1) != 0:
-            return flat_ids(ids, self._stepwise.vocab_size).tolist()
+            return flat_ids(ids, self._stepwise.vocab_size, self._skips_unknown).tolist()
         return [checked_id(ids)]

@@ -5,14 +5,10 @@ from importlib import import_module
 from math import isnan
 from typing import Any
 
-from jittok.errors import JittokError
+from jittok.errors import MissingLibraryError
 from jittok.views.rendering import terminal_text
 
 _HATCHES = ("", "///", "...")
-
-
-class _MissingLibraryError(JittokError, ImportError):
-    pass
 
 
 def data_frame(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> Any:
@@ -54,4 +50,4 @@ def _library(module: str, advice: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise _MissingLibraryError(advice) from error
+        raise MissingLibraryError(advice) from error

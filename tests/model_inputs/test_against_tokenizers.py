@@ -52,12 +52,15 @@ def both(name):
     return jittok.load(built), built
 
 
-def random_call(generator):
+def random_call(generator, as_words):
     def texts(longest):
-        return [" ".join(generator.choices(WORDS, k=generator.randint(0, longest))) for _ in range(count)]
+        words = WORDS + [" the", "a b ", "  ", " "] * as_words
+        rows = [generator.choices(words, k=generator.randint(0, longest)) for _ in range(count)]
+        return rows if as_words else list(map(" ".join, rows))
 
     count, choice = generator.randint(1, 4), generator.choice
     return (texts(choice([2, 12])), choice([None, texts(2), texts(12)])), {
+        "is_split_into_words": as_words,
         "max_length": generator.randint(7, 40),
         "truncation": choice(["longest_first", "longest_first", "only_first", "only_second"]),
         "truncation_side": choice(["left", "right"]),
@@ -88,7 +91,9 @@ def reference_arrays(theirs, texts, pairs, keywords, fields):
     )
     items = texts if pairs is None else list(zip(texts, pairs, strict=True))
     try:
-        encodings = theirs.encode_batch(items, add_special_tokens=keywords["add_special_tokens"])
+        encodings = theirs.encode_batch(
+            items, keywords["is_split_into_words"], keywords["add_special_tokens"]
+        )
     except BaseException as error:  # A stride that is too long is a panic, which is no Exception.
         if "stride" not in str(error) and "Truncation error" not in str(error):
             raise
@@ -105,15 +110,16 @@ def reference_arrays(theirs, texts, pairs, keywords, fields):
     return arrays | ({"overflow_to_sample_mapping": [sample for sample, _ in rows]} if overflows else {})
 
 
+@pytest.mark.parametrize("as_words", [False, True], ids=["texts", "words"])
 @pytest.mark.parametrize("aligned", [False, True], ids=["ids", "aligned"])
 @pytest.mark.parametrize("name", NAMES)
-def test_random_calls(name, aligned):
+def test_random_calls(name, aligned, as_words):
     ours, theirs = both(name)
     generator, compared = random.Random(aligned), 0
-    wanted = {"return_special_tokens_mask": True, "return_sequence_ids": True}
+    wanted = {"return_special_tokens_mask": True, "return_sequence_ids": True, "return_token_type_ids": True}
     wanted |= {"return_offsets_mapping": aligned, "return_word_ids": aligned}
     for _ in range(120):
-        batches, keywords = random_call(generator)
+        batches, keywords = random_call(generator, as_words)
         expected = reference_arrays(theirs, *batches, keywords, FIELDS | (ALIGNED_FIELDS if aligned else {}))
         if expected is None:
             with pytest.raises(jittok.JittokError, match="max_length"):

@@ -119,7 +119,7 @@ def test_the_template_of_roberta_has_type_0_in_every_window():
         ({"max_length": 8.0}, TypeError, "max_length"),
         ({"stride": True}, TypeError, "stride"),
         ({"padding": False}, ValueError, "encode_batch"),
-        ({"padding": "max_length"}, ValueError, "Pass max_length"),
+        ({"return_tensors": "tf"}, ValueError, "'np', 'pt'"),
         ({"padding": 16}, ValueError, "max_length"),
         ({"padding": "max_length", "max_length": 10**30}, ValueError, "GiB"),
         ({"pad_to_multiple_of": 2**40}, ValueError, "GiB"),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jittok.errors import InvalidValueError, checked_integer
+from jittok.spec.tokenizer import Spec
 
 _ENDLESS = 1 << 48
 """No row is this long. transformers says "no limit" with 10**30, which an int64 cannot hold."""
@@ -25,6 +26,7 @@ _PADDINGS = {
     "max_length": "max_length",
 }
 _IS_LEFT = {"right": False, "left": True}
+_IS_TORCH = {"np": False, "pt": True}
 
 
 class Truncation(NamedTuple):
@@ -37,6 +39,7 @@ class Truncation(NamedTuple):
 
 class Padding(NamedTuple):
     strategy: str | None
+    least_width: int
     pads_left: bool
     multiple: int
     pad_id: int | None
@@ -51,48 +54,67 @@ class Extras(NamedTuple):
     sequence_ids: bool
 
 
-class Settings(NamedTuple):
+class Keywords(NamedTuple):
     truncation: Truncation
     padding: Padding
     extras: Extras
     templated: bool
+    takes_words: bool
+    gives_tensors: bool
+    gives_types: bool | None
+    """None leaves it to the model."""
 
 
-def checked_settings(own_pad_id: int | None, vocab_size: int, *keywords: Any) -> Settings:
-    """`keywords` are those of `Tokenizer.__call__` in its order, up to `add_special_tokens`."""
+def checked_keywords(spec: Spec, vocab_size: int, *keywords: Any) -> Keywords:
+    """`keywords` are those of `Tokenizer.__call__` in the order in which it lists them."""
     max_length, truncation, cut_side, padding, pad_side, multiple, pad_id, stride, overflows = keywords[:9]
-    *extras, templated = map(bool, keywords[9:])
-    pad_id = own_pad_id if pad_id is None else pad_id
-    return Settings(
-        _truncation(max_length, truncation, cut_side, stride, overflows),
-        _padding(padding, pad_side, multiple, max_length, pad_id, vocab_size),
+    *extras, templated, takes_words = map(bool, keywords[9:-2])
+    tensors, gives_types = keywords[-2:]
+    own = spec.settings
+    pad_id = spec.pad_id if pad_id is None else pad_id
+    cuts_left = _choice("truncation_side", cut_side, _IS_LEFT | {"model": own.truncation_side == "left"})
+    pads_left = _choice("padding_side", pad_side, _IS_LEFT | {"model": own.padding_side == "left"})
+    width = own.model_max_length if max_length is None else max_length
+    # "longest_first" is the default, so it is no request to cut.
+    if _choice("truncation", truncation, _STRATEGIES) and truncation != "longest_first":
+        max_length = width
+    return Keywords(
+        _truncation(max_length, truncation, cuts_left, stride, overflows),
+        _padding(padding, pads_left, multiple, width, pad_id, vocab_size),
         Extras(*extras),
         templated,
+        takes_words,
+        _choice("return_tensors", tensors, _IS_TORCH),
+        None if gives_types is None else bool(gives_types),
     )
 
 
-def _truncation(max_length: Any, strategy: Any, side: Any, stride: Any, overflows: Any) -> Truncation:
+def _truncation(max_length: Any, strategy: Any, cuts_left: bool, stride: Any, overflows: Any) -> Truncation:
     stride = _size("stride", stride, 0)
     return Truncation(
         _ENDLESS if max_length is None else _size("max_length", max_length, 0),
         _choice("truncation", strategy, _STRATEGIES),
-        _choice("truncation_side", side, _IS_LEFT),
+        cuts_left,
         stride,
         stride > 0 if overflows is None else bool(overflows),
     )
 
 
 def _padding(
-    strategy: Any, side: Any, multiple: Any, max_length: Any, pad_id: Any, vocab_size: int
+    strategy: Any, pads_left: bool, multiple: Any, width: Any, pad_id: Any, vocab_size: int
 ) -> Padding:
+    strategy = _choice("padding", strategy, _PADDINGS)
+    if strategy == "max_length" and width is None:
+        raise InvalidValueError(
+            'padding="max_length" needs the length, and there is no model_max_length. Pass max_length.'
+        )
     padding = Padding(
-        _choice("padding", strategy, _PADDINGS),
-        _choice("padding_side", side, _IS_LEFT),
+        strategy,
+        _size("max_length", width, 0) if strategy == "max_length" else 0,
+        pads_left,
         1 if multiple is None else _size("pad_to_multiple_of", multiple, 1),
         None if pad_id is None else _size("pad_id", pad_id, 0),
     )
-    if padding.strategy == "max_length" and max_length is None:
-        raise InvalidValueError('padding="max_length" needs the length. Pass max_length.')
     if padding.pad_id is not None and padding.pad_id >= vocab_size:
         raise InvalidValueError(f"pad_id is past the vocabulary, whose last id is {vocab_size - 1}.")
     return padding

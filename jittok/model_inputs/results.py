@@ -1,0 +1,65 @@
+"""What a call gives: the arrays that the model takes, by name, as NumPy's or as torch's."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, Self
+
+from jittok.errors import MissingLibraryError
+from jittok.spec.roles import cls_and_sep
+from jittok.spec.tokenizer import Spec, Template
+
+
+class Inputs(dict[str, Any]):
+    """A dict that leaves out the arrays that the model does not take, and still gives them when asked by
+    name.
+
+    Pickles name this class, so it must stay where it is.
+    """
+
+    left_out: dict[str, Any] = {}  # noqa: RUF012 (it is replaced, never changed, so copies may share it)
+
+    def __missing__(self, name: str) -> Any:
+        return self.left_out[name]
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self or name in self.left_out else default
+
+    def pop(self, name: str, /, *default: Any) -> Any:
+        if name in self.left_out:
+            self.setdefault(name, self.left_out[name])
+            self.left_out = {other: array for other, array in self.left_out.items() if other != name}
+        return super().pop(name, *default)
+
+    def __delitem__(self, name: str) -> None:
+        self.pop(name)
+
+    def copy(self) -> Self:
+        other = type(self)(self)
+        other.left_out = self.left_out
+        return other
+
+
+def untaken_names(spec: Spec) -> tuple[str, ...]:
+    """Which of the three usual arrays the model does not take."""
+    if (taken := spec.settings.input_names) is not None:
+        return tuple(name for name in ("attention_mask", "token_type_ids") if name not in taken)
+    return () if _has_types(spec.template) else ("token_type_ids",)
+
+
+def _has_types(template: Template) -> bool:
+    """Llama's template and its like only repeat themselves for a pair, with a type that no model reads."""
+    single = [slot.content for slot in template.single]
+    if [slot.content for slot in template.pair] == single + ["B" if each == "A" else each for each in single]:
+        slots = template.single
+    else:
+        slots = template.single + template.pair
+    is_bert_like = cls_and_sep(template) is not None
+    return any(slot.type_id for slot in slots if is_bert_like or not isinstance(slot.content, str))
+
+
+def tensor_maker() -> Callable[[Any], Any]:
+    """From an array to a tensor that shares its memory."""
+    try:
+        return import_module("torch").from_numpy
+    except ImportError as error:
+        raise MissingLibraryError('return_tensors="pt" needs PyTorch: pip install torch') from error

@@ -1,0 +1,61 @@
+"""Texts that the caller has split into words. As in tokenizers, each word is encoded as a text of its own."""
+
+from collections.abc import Iterable, Mapping, Set
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jittok.encoding.encoder import Encoder
+from jittok.encoding.ids_job import Options
+from jittok.encoding.inputs import TEXT_TYPES
+from jittok.errors import InvalidTypeError
+from jittok.kernels.jit import I64, U32
+
+
+class Words(NamedTuple):
+    flat: list[Any]
+    """The words of all rows."""
+    offsets: I64
+    """Where each row starts in them, and their end."""
+
+    def word_ids(self, id_offsets: I64) -> I64:
+        """For each token, the index of its word in its row, given where each word's ids start."""
+        places = np.arange(len(self.flat)) - np.repeat(self.offsets[:-1], np.diff(self.offsets))
+        return np.repeat(places, np.diff(id_offsets))
+
+
+def checked_words(texts: Any) -> Words:
+    """One list of words, or a batch of such lists. An empty list is one row, as in transformers."""
+    items = _listed(texts, "the input")
+    if not items or isinstance(items[0], TEXT_TYPES):
+        rows = [items]
+    else:
+        rows = [row if type(row) is list else _listed(row, f"row {i}") for i, row in enumerate(items)]
+    flat, offsets = list(chain.from_iterable(rows)), np.cumsum([0, *map(len, rows)], dtype=np.int64)
+    if not all(issubclass(kind, TEXT_TYPES) for kind in set(map(type, flat))):
+        place = next(place for place, word in enumerate(flat) if not isinstance(word, TEXT_TYPES))
+        row = offsets.searchsorted(place, "right") - 1
+        raise InvalidTypeError(
+            f"Each word must be str or bytes, and word {place - offsets[row]} of row {row} is "
+            f"{type(flat[place]).__name__}. Pass second texts as pairs."
+        )
+    return Words(flat, offsets)
+
+
+def encode_words(encoder: Encoder, texts: Any, options: Options, threads: int | None) -> tuple[U32, I64]:
+    words = checked_words(texts)
+    ids, id_offsets = encoder.arrays(words.flat, options, threads)
+    return ids, id_offsets[words.offsets]
+
+
+def _listed(value: Any, what: str) -> list[Any]:
+    if hasattr(value, "to_pylist"):  # Arrow's own items are not Python's.
+        value = value.to_pylist()
+    is_refused = isinstance(value, (*TEXT_TYPES, Mapping, Set)) or hasattr(type(value), "columns")
+    if is_refused or not isinstance(value, Iterable) or getattr(value, "ndim", 1) == 0:
+        raise InvalidTypeError(
+            f"is_split_into_words takes a list of words or a batch of such lists, and {what} is "
+            f"{type(value).__name__}."
+        )
+    return list(value)
