@@ -61,6 +61,7 @@ class NoSuchRowError(JittokError, IndexError):
 
 
 def checked_integer(name: str, value: object) -> int:
+    """The argument called `name` as an `int`. A `bool` is refused."""
     if not isinstance(value, Integral) or isinstance(value, bool):
         raise InvalidTypeError(f"{name} must be an integer, not {type(value).__name__}.")
     return int(value)
