@@ -54,9 +54,9 @@ def stored_objects():
 
 if __name__ == "__main__":
     folder = Path(__file__).with_name(sys.argv[1])
-    folder.mkdir()
+    (folder / "pickles").mkdir(parents=True)
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in surface().items())
     (folder / "surface.json").write_text(f"{{\n{lines}\n}}\n")
     with contextlib.chdir(TESTS):
         for name, value in stored_objects().items():
-            (folder / f"{name}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(value, 4)))
+            (folder / f"pickles/{name}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(value, 4)))

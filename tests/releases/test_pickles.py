@@ -14,7 +14,7 @@ from tests.releases.record import TESTS, TEXT
 from tests.support.processes import run_python
 from tests.support.vocabularies import reference
 
-FIRST = Path(__file__).with_name("first")
+FIRST = Path(__file__).with_name("first") / "pickles"
 UNIGRAM_IDS = json.loads((TESTS / "fixtures/unigram.ids.json").read_text())
 
 
