@@ -9,7 +9,7 @@ import numpy as np
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import TEXT_TYPES
-from jittok.errors import InvalidTypeError
+from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.kernels.jit import I64, U32
 
 
@@ -33,13 +33,10 @@ def checked_words(texts: Any) -> Words:
     else:
         rows = [row if type(row) is list else _listed(row, f"row {i}") for i, row in enumerate(items)]
     flat, offsets = list(chain.from_iterable(rows)), np.cumsum([0, *map(len, rows)], dtype=np.int64)
-    if not all(issubclass(kind, TEXT_TYPES) for kind in set(map(type, flat))):
-        place = next(place for place, word in enumerate(flat) if not isinstance(word, TEXT_TYPES))
-        row = offsets.searchsorted(place, "right") - 1
-        raise InvalidTypeError(
-            f"Each word must be str or bytes, and word {place - offsets[row]} of row {row} is "
-            f"{type(flat[place]).__name__}. Pass second texts as pairs."
-        )
+    if not all(issubclass(kind, str) for kind in set(map(type, flat))):
+        for row, words in enumerate(rows):
+            for place, word in enumerate(words):
+                _check_word(word, place, row)
     return Words(flat, offsets)
 
 
@@ -47,6 +44,22 @@ def encode_words(encoder: Encoder, texts: Any, options: Options, threads: int | 
     words = checked_words(texts)
     ids, id_offsets = encoder.arrays(words.flat, options, threads)
     return ids, id_offsets[words.offsets]
+
+
+def _check_word(word: Any, place: int, row: int) -> None:
+    """The encoder would refuse it too, but takes each word for a row."""
+    if not isinstance(word, TEXT_TYPES):
+        raise InvalidTypeError(
+            f"Each word must be str or bytes, and word {place} of row {row} is {type(word).__name__}. "
+            "Pass second texts as pairs."
+        )
+    if not isinstance(word, str):
+        try:
+            bytes(word).decode()
+        except UnicodeDecodeError as error:
+            raise InvalidValueError(
+                f"Word {place} of row {row} is not UTF-8 at byte {error.start}. Decode it, and pass the str."
+            ) from None
 
 
 def _listed(value: Any, what: str) -> list[Any]:

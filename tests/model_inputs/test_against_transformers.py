@@ -83,6 +83,7 @@ def test_any_batch_of_words(convert):
         ([[["a"], None]], "row 1 is NoneType"),
         ([[["a"], [], ["b", 7]]], "word 1 of row 2 is int"),
         ([["a", ["b"]]], "word 1 of row 0 is list"),
+        ([[[b"a"], ["b", b"\xff"]]], "Word 1 of row 1 is not UTF-8"),
         ([["a"], "b"], "In pairs"),
         ([[["a"], ["b"]], ["c", "d"]], "2 texts and 1 pairs"),
     ],
