@@ -43,6 +43,14 @@ def byte_table(spec: Spec, tokens: Tokens) -> ByteTable:
     return _chain_table(spec, tokens)
 
 
+def joining_steps(spec: Spec) -> int:
+    """How many decoders it takes to make one text of the tokens, or 0 if they never do."""
+    joins = [
+        isinstance(step, decoders.FuseDecoder | decoders.ByteLevelDecoder) for step in spec.decoders or ()
+    ]
+    return joins.index(True) + 1 if any(joins) else 0
+
+
 def _piece_table(spec: Spec, decoder: decoders.SentencePieceDecoder, tokens: Tokens) -> ByteTable:
     rows = pieces(spec, decoder, tokens)
     flags = np.array([piece.flags for piece in rows], np.uint8)

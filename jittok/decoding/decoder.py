@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.decoding.byte_table import byte_table, vocab_size
+from jittok.decoding.byte_table import byte_table, joining_steps, vocab_size
 from jittok.decoding.ids import IDS_AT_ONCE, flat_ids, id_blocks, id_rows, skips_unknown, unknown_id
+from jittok.decoding.steps import decode_tokens
 from jittok.decoding.stepwise import StepwiseDecoder
 from jittok.decoding.tokens import Tokens, decoder_tokens
 from jittok.errors import InvalidValueError, UndecodableError
@@ -109,6 +111,12 @@ class Decoder:
         return self._store.get("bytes", ByteTable, lambda: byte_table(self._spec, self._tokens()))
 
     @cached_property
+    def _joining_table(self) -> ByteTable:
+        """The table of the decoders up to the one that joins the tokens. The others edit a single string."""
+        head = replace(self._spec, decoders=(self._spec.decoders or ())[: joining_steps(self._spec)])
+        return self._store.get("joined", ByteTable, lambda: byte_table(head, self._tokens()))
+
+    @cached_property
     def bytes_by_id(self) -> dict[int, bytes]:
         ids = {*self._spec.vocabulary.ids.tolist(), *(token.id for token in self._spec.added_tokens)}
         return {token_id: self.token_bytes(token_id) for token_id in sorted(ids)}
@@ -164,6 +172,14 @@ class Decoder:
 
     def _blocks(self, ids: Any, skips: bool, repairs: bool) -> Iterator[U8]:
         blocks = id_blocks(ids, self._size)
+        if not self.table.size and (count := joining_steps(self._spec)) and self._joining_table.size:
+            stream, steps = ByteStream(self._joining_table, skips, repairs), self._spec.decoders or ()
+            data = b"".join(
+                part.tobytes() for block, is_last in blocks for part in stream.write(block, is_last)
+            )
+            text = data.decode(errors="replace" if repairs else "surrogateescape")
+            yield np.frombuffer(decode_tokens(steps[count:], [text], repairs), np.uint8)
+            return
         if not self.table.size:
             values = (value for block, _ in blocks for value in block.tolist())
             yield np.frombuffer(self.stepwise.decode(values, skips, repairs), np.uint8)

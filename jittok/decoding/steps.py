@@ -49,10 +49,12 @@ def bytes_in_middle(steps: Sequence[Decoder], token: str) -> bytes:
     """What a token adds to a text that goes on at both sides of it."""
     joined = False
     for step in steps:
-        if not isinstance(step, TokenStep):
+        if isinstance(step, decoders.RestartingDecoder):
+            token = token.replace(step.replacement, " ")
+        elif not isinstance(step, TokenStep):
             token = "".join(run_step(step, [token], repairs=False))
             joined |= isinstance(step, decoders.FuseDecoder | decoders.ByteLevelDecoder)
-        elif not (joined and isinstance(step, decoders.StripDecoder)):
+        elif not (joined and (isinstance(step, decoders.StripDecoder) or step == decoders.TRIM)):
             [token] = respell(step, [token], first=joined, last=joined)
     return _raw(token)
 
@@ -81,6 +83,8 @@ def respell(step: TokenStep, tokens: list[str], *, first: bool, last: bool) -> l
         case decoders.ReplaceDecoder(pattern, content):
             if isinstance(pattern, str):
                 return [token and token.replace(pattern, content) for token in tokens]
+            if step == decoders.TRIM:
+                return [token.strip() for token in tokens]
             search = _search(pattern)
             return [token and content.join(_gaps(search, token)) for token in tokens]
 
@@ -100,10 +104,24 @@ def run_step(step: Decoder, tokens: list[str], repairs: bool) -> list[str]:
             return [data.decode(errors="replace" if repairs else "surrogateescape")]
         case decoders.ByteFallbackDecoder():
             return list(_with_runs_decoded(tokens, repairs))
+        case decoders.RestartingDecoder():
+            return restarted(step, tokens, at_start=True)[0]
         case decoders.CtcDecoder(pad_token, delimiter, cleanup):
             tokens = _replaced([token for token, _ in groupby(tokens)], pad_token, "")
             return list(filter(None, _replaced(_cleaned(tokens), delimiter, " ") if cleanup else tokens))
     raise AssertionError(f"{type(step).__name__} must be the only decoder of its Spec")
+
+
+def restarted(
+    step: decoders.RestartingDecoder, tokens: list[str], *, at_start: bool
+) -> tuple[list[str], bool]:
+    """The decoded tokens, and whether the next one would be at a start."""
+    after, texts = set(step.after), []
+    for token in tokens:
+        text = token.removeprefix(step.replacement) if at_start else token
+        texts.append(text.replace(step.replacement, " "))
+        at_start = token in after or (at_start and not text)
+    return texts, at_start
 
 
 def _with_runs_decoded(tokens: list[str], repairs: bool) -> Iterator[str]:

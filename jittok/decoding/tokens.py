@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from jittok.kernels.jit import I64
 from jittok.spec.byte_alphabet import Strings, spell
-from jittok.spec.decoders import ByteLevelDecoder
+from jittok.spec.decoders import ByteLevelDecoder, RestartingDecoder
 from jittok.spec.models import CONTROL, UNKNOWN, SentencePiece
 from jittok.spec.tokenizer import AddedToken, Spec
 
@@ -41,7 +41,8 @@ def decoder_tokens(spec: Spec, added_spellings: Mapping[int, str]) -> Tokens:
         ),
         np.concatenate([np.zeros(kept.sum(), np.bool_), np.array([t.special for t in added.values()], bool)]),
     )
-    if isinstance(spec.model, SentencePiece):
+    restarts = any(isinstance(step, RestartingDecoder) for step in spec.decoders or ())
+    if isinstance(spec.model, SentencePiece) and not restarts:
         controls = np.intersect1d(added_ids, np.flatnonzero(spec.model.kinds == CONTROL))
         tokens.special[np.isin(tokens.ids, controls)] = True
         tokens.special[np.isin(tokens.ids, np.flatnonzero(spec.model.kinds == UNKNOWN))] = False

@@ -1,6 +1,8 @@
 """The files that transformers keeps beside a vocabulary, which name its special tokens and their roles."""
 
+import os
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -50,21 +52,33 @@ class Configuration:
             self._contents[file_name] = read_bytes(path) if path.is_file() and path.stat().st_size else b""
         return self._contents[file_name]
 
-    def _read(self, file_name: str, marker: bytes = b"") -> Node:
+    def check_is_readable(self) -> None:
+        """Report a file that `contents` would take for absent: an empty one, or a link to nothing."""
+        for name in FILE_NAMES:
+            if name.endswith(".json") and not self.contents(name) and os.path.lexists(self._folder / name):
+                read_bytes(self._folder / name)
+
+    def stating(self, **settings: object) -> "Configuration":
+        """A copy whose `tokenizer_config.json` has these keys too."""
+        other = copy(self)
+        other.tokenizer = replace(self.tokenizer, value={**self.tokenizer.to(dict), **settings})
+        return other
+
+    def read(self, file_name: str, marker: bytes = b"") -> Node:
         data, name = self.contents(file_name), label(self._folder / file_name)
         return parse(data, name) if data and marker in data else Node({}, name)
 
     @cached_property
     def tokenizer(self) -> Node:
-        return self._read("tokenizer_config.json")
+        return self.read("tokenizer_config.json")
 
     @cached_property
     def _special_tokens_map(self) -> Node:
-        return self._read("special_tokens_map.json")
+        return self.read("special_tokens_map.json")
 
     @cached_property
     def _model(self) -> Node:
-        return self._read("config.json", marker=b'_token_id"')  # many other programs have a config.json
+        return self.read("config.json", marker=b'_token_id"')  # many other programs have a config.json
 
     @property
     def model_type(self) -> object:
@@ -80,7 +94,7 @@ class Configuration:
             tokens.append(added_token(listed[key], int(key)))
         if tokens:
             return tokens
-        older = self._read("added_tokens.json")
+        older = self.read("added_tokens.json")
         return [AddedToken(key, older[key].to(int), False, normalized=True) for key in older.to(dict)]
 
     def special_tokens(self) -> list[Node]:

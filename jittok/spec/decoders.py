@@ -58,6 +58,18 @@ class StripDecoder:
     stop: int
 
 
+@dataclass(frozen=True)
+class RestartingDecoder:
+    """Turn `replacement` into spaces, but for the one that starts the text or follows one of `after`."""
+
+    replacement: str
+    after: tuple[str, ...]
+
+
+TRIM = ReplaceDecoder(Pattern(r"\A[\s\x1c-\x1f]+|[\s\x1c-\x1f]+\z", "oniguruma"), "")
+"""Python's `str.strip`."""
+
+
 @dataclass(frozen=True, eq=False)
 class SentencePieceDecoder:
     """Decode as sentencepiece does. It is the only decoder of its `Spec`, whose model has the kinds."""
@@ -79,5 +91,6 @@ Decoder = (
     | ByteFallbackDecoder
     | FuseDecoder
     | StripDecoder
+    | RestartingDecoder
     | SentencePieceDecoder
 )

@@ -62,6 +62,11 @@ class SentencePiece:
     kinds: NDArray[np.uint8]
     """Exactly one is `UNKNOWN`. With `byte_fallback`, each of the 256 `BYTE` pieces is there."""
     byte_fallback: bool
+    unnumbered: tuple[tuple[str, float], ...] = ()
+    """Pieces, with their scores, that merge but have no id. Each gives an unknown id of its own. This and the
+    next are for BPE whose ids come from another file, as M2M100's do."""
+    unknown_runs: tuple[int, ...] = ()
+    """Tokens of characters that the model does not know. One comes out only as a whole run of those."""
 
     @property
     def unk_id(self) -> int:

@@ -10,7 +10,16 @@ from itertools import groupby
 from typing import Any, Protocol
 
 from jittok.decoding.sentencepiece import ESCAPED_BYTES, Denormalizer, Piece
-from jittok.decoding.steps import CLEANUP, TokenStep, byte_of, decode_tokens, respell, run_step, unspelled
+from jittok.decoding.steps import (
+    CLEANUP,
+    TokenStep,
+    byte_of,
+    decode_tokens,
+    respell,
+    restarted,
+    run_step,
+    unspelled,
+)
 from jittok.kernels.decoding.byte_table import IS_BYTE, STAYS_FIRST
 from jittok.spec import decoders
 from jittok.spec.decoders import Decoder
@@ -41,6 +50,8 @@ def token_stages(steps: Sequence[Decoder] | None) -> list[Stage]:
                 return [*stages, _Bytes(), *_fragment_stages(rest)]
             case decoders.ByteFallbackDecoder():
                 stages.append(_ByteRuns())
+            case decoders.RestartingDecoder():
+                stages.append(_Restarting(step))
             case decoders.CtcDecoder():
                 stages.append(_Unrepeated(step))
             case decoders.BpeDecoder():
@@ -59,6 +70,8 @@ def _fragment_stages(steps: Sequence[Decoder]) -> list[Stage]:
                 pass
             case decoders.StripDecoder():
                 stages.append(_Stripping(step))
+            case decoders.TRIM:
+                stages.append(_Trimming())
             case decoders.ReplaceDecoder(str(old), new) if old:
                 stages.append(_Replacing(old, new))
             case decoders.MetaspaceDecoder(old, scheme):
@@ -137,6 +150,32 @@ class _Unrepeated:
         new = [token for token, _ in groupby(self._previous + tokens)][len(self._previous) :]
         self._previous = new[-1:] or self._previous
         return run_step(self._step, new, repairs=True)
+
+
+class _Restarting:
+    def __init__(self, step: decoders.RestartingDecoder) -> None:
+        self._step, self._at_start = step, True
+
+    def is_settled(self) -> bool:
+        return not self._at_start
+
+    def __call__(self, tokens: list[str], ends: bool) -> list[str]:
+        texts, self._at_start = restarted(self._step, tokens, at_start=self._at_start)
+        return texts
+
+
+class _Trimming:
+    _begun, _held = False, ""
+
+    def is_settled(self) -> bool:
+        return self._begun and not self._held
+
+    def __call__(self, fragments: list[str], ends: bool) -> list[str]:
+        text = self._held + "".join(fragments)
+        text = text if self._begun else text.lstrip()
+        body = text.rstrip()
+        self._begun, self._held = self._begun or bool(body), text[len(body) :]
+        return [body]
 
 
 class _Bytes:

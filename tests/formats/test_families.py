@@ -171,7 +171,7 @@ def test_model_roles_and_control_pieces(tmp_path):
     assert roles(spec) == (None, reference.eos_id(), reference.pad_id())
     assert added_ids(spec) == {piece: reference.piece_to_id(piece) for piece in ["<pad>", "<end>", "<c>"]}
     write_json(tmp_path, {"bos_token": "<c>"}, "tokenizer_config.json")
-    assert roles(sources.read(tmp_path).spec) == (
+    assert roles(sources.read(path).spec) == (
         reference.piece_to_id("<c>"),
         reference.eos_id(),
         reference.pad_id(),

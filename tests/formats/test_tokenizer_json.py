@@ -115,10 +115,10 @@ def test_lookup_agrees_with_a_dict():
 def test_roles_come_from_the_first_file_that_mentions_them(tmp_path):
     assert roles(read_document(tmp_path, document())) == (None, None, None)
     write_json(tmp_path, {"bos_token_id": 1, "eos_token_id": [2, 3], "pad_token_id": -1}, "config.json")
-    assert roles(sources.read(tmp_path).spec) == (1, 2, None)
+    assert roles(sources.read(tmp_path / "tokenizer.json").spec) == (1, 2, None)
     write_json(tmp_path, {"eos_token": {"content": "<s>"}, "pad_token": "he"}, "special_tokens_map.json")
     write_json(tmp_path, {"bos_token": None, "pad_token": "ll"}, "tokenizer_config.json")
-    spec = sources.read(tmp_path).spec
+    spec = sources.read(tmp_path / "tokenizer.json").spec
     assert roles(spec) == (None, added_ids(spec)["<s>"], VOCAB["ll"])
 
 

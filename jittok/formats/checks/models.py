@@ -34,6 +34,7 @@ def check_model(model: Model, vocabulary: Vocabulary, spellings: list[bytes]) ->
         case SentencePiece():
             _check_scores(model.scores, np.float32, vocabulary)
             _check_pieces(model, vocabulary, spellings)
+            _check_renumbering(model)
         case models.LongestMatch():
             short = {spelling for spelling in spellings if len(spelling) <= 2}
             for byte, code_point in enumerate(byte_alphabet.CODE_POINTS):
@@ -68,6 +69,18 @@ def _check_pieces(model: SentencePiece, vocabulary: Vocabulary, spellings: list[
         wanted.remove(spellings[id_])
     if wanted:
         raise InvariantError(f"byte_fallback needs the byte piece {quoted(min(wanted).decode())}")
+
+
+def _check_renumbering(model: SentencePiece) -> None:
+    if (model.unnumbered or model.unknown_runs) and (model.algorithm != "bpe" or model.byte_fallback):
+        raise InvariantError("only BPE without byte_fallback may have other tokens than its pieces")
+    for piece, score in model.unnumbered:
+        check_text(piece, "the piece")
+        if not piece or not abs(score) < 1e38:
+            raise InvariantError(f"the piece {quoted(piece)} is empty or has a score that is not finite")
+    for id_ in model.unknown_runs:
+        if not 0 <= id_ < len(model.kinds):
+            raise InvariantError(f"the run of unknown characters {quoted(id_)} is not in the vocabulary")
 
 
 def _check_merges(model: Bpe, vocabulary: Vocabulary, spellings: list[bytes]) -> None:

@@ -7,7 +7,14 @@ import numpy as np
 
 from jittok.formats.checks.invariants import InvariantError, check_array, check_count, check_text
 from jittok.formats.files import quoted
-from jittok.spec.decoders import Decoder, MetaspaceDecoder, ReplaceDecoder, SentencePieceDecoder, StripDecoder
+from jittok.spec.decoders import (
+    Decoder,
+    MetaspaceDecoder,
+    ReplaceDecoder,
+    RestartingDecoder,
+    SentencePieceDecoder,
+    StripDecoder,
+)
 from jittok.spec.models import SentencePiece
 from jittok.spec.normalizers import Normalizer, Precompiled, SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import CharDelimiterSplit, FixedLength, Metaspace, Pattern, PreTokenizer
@@ -58,7 +65,7 @@ def _check_strings(step: Normalizer | PreTokenizer | Decoder) -> None:
 def _check_step(step: Normalizer | PreTokenizer | Decoder) -> None:
     name = type(step).__name__
     match step:
-        case Metaspace() | MetaspaceDecoder():
+        case Metaspace() | MetaspaceDecoder() | RestartingDecoder():
             _check_character(step.replacement, f"{name}'s replacement")
         case CharDelimiterSplit():
             _check_character(step.delimiter, f"{name}'s delimiter")

@@ -23,6 +23,8 @@ def convert(spec: Spec, model: SentencePiece) -> Spec:
         raise UnsupportedError(
             f"tokenizers does not compute SentencePiece's {model.algorithm} model as sentencepiece does"
         )
+    if model.unnumbered or model.unknown_runs:
+        raise UnsupportedError("tokenizers has no equal of a model whose tokens are not its pieces")
     adds_prefix = _plain_normalizer(spec).add_dummy_prefix
     pieces, kinds = spec.vocabulary.tokens(), model.kinds.tolist()
     user_defined = []

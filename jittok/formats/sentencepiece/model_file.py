@@ -72,7 +72,7 @@ def recognises(data: bytes) -> bool:
     return len(data) > 3 and data[0] == data[2] == 0x0A and 2 <= data[1] - data[3] <= 9
 
 
-def read(data: bytes, name: str, configuration: Configuration) -> Spec:
+def read(data: bytes, name: str, configuration: Configuration | None = None) -> Spec:
     file = _parse(data, name)
     trainer, denormalizer = file.trainer_spec, file.denormalizer_spec
     if trainer.model_type not in _ALGORITHMS:
@@ -114,7 +114,9 @@ def read(data: bytes, name: str, configuration: Configuration) -> Spec:
         eos_id=controls.get(_text(trainer, "eos_piece", name) or "</s>"),
         pad_id=controls.get(_text(trainer, "pad_piece", name) or "<pad>"),
     )
-    return check(configuration.with_roles(spec, {piece: id_ for id_, piece in enumerate(pieces)}), name)
+    if configuration:
+        spec = configuration.with_roles(spec, {piece: id_ for id_, piece in enumerate(pieces)})
+    return check(spec, name)
 
 
 def _parse(data: bytes, name: str) -> Any:

@@ -58,7 +58,9 @@ def read(
         from jittok.formats.sources import downloads, spec_cache
 
         return Loaded(
-            spec_cache.read_file(downloads.fetch_repository(text, revision), overrides)[0], text, False
+            spec_cache.read_file(downloads.fetch_repository(text, revision), overrides, as_folder=True)[0],
+            text,
+            False,
         )
     if not is_local and text not in KNOWN_NAMES:
         raise MissingFileError(
@@ -71,7 +73,8 @@ def read(
         return Loaded(_read_name(text, overrides), text, overrides == Overrides())
     from jittok.formats.sources import spec_cache
 
-    spec, encoding_name = spec_cache.read_file(_file_at(path), overrides)
+    file = _file_at(path)
+    spec, encoding_name = spec_cache.read_file(file, overrides, as_folder=file != path)
     return Loaded(spec, encoding_name or path.absolute().name, False)
 
 

@@ -14,6 +14,7 @@ CANDIDATES: tuple[tuple[str, ...], ...] = (
     *PAIRS,
     ("tokenizer.model",),
     ("spiece.model",),
+    ("sentencepiece.bpe.model", "vocab.json"),
     ("sentencepiece.bpe.model",),
     ("tiktoken.model",),
     ("vocab.txt",),

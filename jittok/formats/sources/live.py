@@ -1,11 +1,11 @@
 """The tokenizer objects of tiktoken, tokenizers and transformers, which are told by their attributes."""
 
-from dataclasses import replace
 from typing import Any
 
 from jittok.errors import InvalidTypeError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.formats.json_nodes import parse
+from jittok.formats.model_folders.live import with_attributes
 from jittok.formats.tiktoken import ranks
 from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.formats.tokenizer_json import reader
@@ -23,7 +23,7 @@ def read(source: Any, overrides: Overrides) -> tuple[Spec, str]:
         if hasattr(source, "convert_tokens_to_ids"):
             raise UnsupportedError(
                 f"{name} tokenizes in its own Python code, which jittok cannot read. Pass its fast version, "
-                "or the path of its files."
+                "or the path of its folder."
             )
         raise InvalidTypeError(
             "The source must be a name, a path, or a tokenizer of tiktoken, tokenizers or transformers, "
@@ -36,8 +36,7 @@ def read(source: Any, overrides: Overrides) -> tuple[Spec, str]:
         raise UnsupportedError(f"{name} cannot describe itself as tokenizer.json: {error}") from error
     spec = reader.read(parse(document, name), keeps_ids=True)
     if backend is not source:
-        bos, eos, pad = (getattr(source, f"{role}_token_id", None) for role in ("bos", "eos", "pad"))
-        spec = check(replace(spec, bos_id=bos, eos_id=eos, pad_id=pad), name)
+        spec = check(with_attributes(spec, source, name), name)
     return spec, str(getattr(source, "name_or_path", "") or kind)
 
 

@@ -34,20 +34,33 @@ def _cached(inputs: Iterable[bytes], read: Callable[[], Reading]) -> Reading:
     return spec, encoding_name
 
 
-def read_file(path: Path, overrides: Overrides) -> Reading:
+def read_file(path: Path, overrides: Overrides, *, as_folder: bool = False) -> Reading:
+    """`as_folder` reads the whole folder as transformers does, with `path` as its vocabulary."""
     data, configuration = read_bytes(path), Configuration(path.parent)
 
     def parse() -> Reading:
         from jittok.formats.sources import sniffing
 
+        if as_folder:
+            from jittok.formats.model_folders import reader
+
+            return reader.read(path, data, overrides, configuration, sniffing.read)
         return sniffing.read(path, data, overrides, configuration)
+
+    if as_folder and not data.startswith(native.MAGIC):
+        configuration.check_is_readable()
 
     inputs = None
     if len(data) >= FEWEST_BYTES and not data.startswith(native.MAGIC):
         # A file beside it that cannot be read is the reader's to report, or to ignore.
         with suppress(JittokError, OSError):
             beside = (*FILE_NAMES, *folders.partner_names(path.name, 0), *folders.partner_names(path.name, 1))
-            inputs = [data, _options(path.name, overrides), *map(configuration.contents, beside)]
+            inputs = [
+                data,
+                bytes([as_folder]),
+                _options(path.name, overrides),
+                *map(configuration.contents, beside),
+            ]
     spec, encoding_name = _cached(inputs, parse) if inputs else parse()
     if overrides.pattern is not None and encoding_name is None:
         from jittok.formats.tiktoken import ranks

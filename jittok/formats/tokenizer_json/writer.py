@@ -16,7 +16,13 @@ from jittok.formats.sentencepiece import as_merges
 from jittok.formats.tokenizer_json import floats, oniguruma
 from jittok.formats.tokenizer_json.components import BEHAVIORS
 from jittok.spec import byte_alphabet
-from jittok.spec.decoders import ByteLevelDecoder, Decoder, MetaspaceDecoder, SentencePieceDecoder
+from jittok.spec.decoders import (
+    ByteLevelDecoder,
+    Decoder,
+    MetaspaceDecoder,
+    RestartingDecoder,
+    SentencePieceDecoder,
+)
 from jittok.spec.models import Bpe, Model, SentencePiece, Unigram, WordLevel, WordPiece
 from jittok.spec.normalizers import Normalizer, SentencePieceNormalizer, UnicodeForm
 from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel, Pattern, PreTokenizer, Split
@@ -183,7 +189,7 @@ def _sequence(components: list[Component], members: str) -> Component | None:
 
 def _component(step: Normalizer | PreTokenizer | Decoder) -> Component:
     name = type(step).__name__
-    if isinstance(step, SentencePieceNormalizer | SentencePieceDecoder):
+    if isinstance(step, SentencePieceNormalizer | SentencePieceDecoder | RestartingDecoder):
         raise UnsupportedError(f"tokenizer.json cannot express a {name}")
     if isinstance(step, UnicodeForm):
         return {"type": step.form}

@@ -17,6 +17,8 @@ from jittok.kernels.text.block import FIRST_MARKER, Pieces, Text, Tokens, code_p
 from jittok.kernels.text.hashing import hash_bytes
 
 JOIN_LEFT, JOIN_RIGHT, JOIN_SHIFT = 0x9E3779B1, 0x85EBCA77, 12
+FUSES, STAYS_APART = 1 << 30, 1 << 29
+"""Marks on an expansion's id: it fuses as the unknown id does, or it is that id and does not."""
 
 
 class CharacterTables(NamedTuple):
@@ -149,12 +151,17 @@ def expand_symbols(
         if text.data[pieces.starts[piece]] >= FIRST_MARKER:
             count = emit_marker(text.data, pieces.starts[piece], tokens, count)
             continue
-        previous = -1
+        after_unknown = False
         for place in range(piece_ends[piece - 1] if piece else 0, piece_ends[piece]):
             if symbols[place] == GONE:
                 continue
             for index in range(table.offsets[symbols[place]], table.offsets[symbols[place] + 1]):
-                tokens.ids[count] = token_id = table.ids[index]
-                count += token_id != table.unk_id or previous != table.unk_id
-                previous = token_id
+                marked = table.ids[index]
+                is_unknown = marked == table.unk_id or marked >= FUSES
+                if is_unknown and after_unknown:
+                    tokens.ids[count - 1] = table.unk_id
+                else:
+                    tokens.ids[count] = marked & STAYS_APART - 1
+                    count += 1
+                after_unknown = is_unknown
     return DONE

@@ -5,12 +5,14 @@ character without a piece still merges, and an unused piece is taken apart again
 algorithm is the same with no merges.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from jittok.errors import UnsupportedError
 from jittok.kernels.jit import F32, I32, I64
 from jittok.kernels.jit import Step as KernelStep
-from jittok.kernels.models.character_bpe import CharacterTables, Expansions
+from jittok.kernels.models.character_bpe import FUSES, STAYS_APART, CharacterTables, Expansions
 from jittok.kernels.models.pair_table import PairTable
 from jittok.kernels.spans.irregular_pieces import (
     Spellings,
@@ -64,6 +66,7 @@ class SentencePieceBpe(CharacterMerging):
 
 
 def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> CharacterBpeTables:
+    vocabulary, model, marked = _with_unnumbered(vocabulary, model)
     code_points, offsets = characters = characters_of(vocabulary.data, vocabulary.offsets)
     kinds, lengths = model.kinds, np.diff(offsets)
     singles = np.flatnonzero((lengths == 1) & np.isin(kinds, [NORMAL, USER_DEFINED]))
@@ -101,11 +104,31 @@ def sentencepiece_bpe_tables(vocabulary: Vocabulary, model: SentencePiece) -> Ch
         frozen=trie_of(_within_reach(frozen)),
     )
     unused = merges[:, kinds[merged] == UNUSED]
-    expansions = _expansions(start, len(kinds), pieceless, unused) if unused.size + pieceless.size else None
+    is_plain = not (unused.size or pieceless.size or marked)
+    expansions = None if is_plain else _expansions(start, len(kinds), pieceless, unused, marked)
+    known = known[~np.isin(singles, model.unknown_runs)]
     joined = np.union1d(joined, inner_pairs(list(frozen)))
     return CharacterBpeTables(
         start, pairs, expansions or NO_EXPANSIONS, joined, known, known_sides=int(not model.byte_fallback)
     )
+
+
+def _with_unnumbered(
+    vocabulary: Vocabulary, model: SentencePiece
+) -> tuple[Vocabulary, SentencePiece, dict[int, int]]:
+    """The model with all its pieces, and the marked id of each symbol that is not simply itself."""
+    marked = {token_id: token_id | FUSES for token_id in model.unknown_runs}
+    if not model.unnumbered:
+        return vocabulary, model, marked
+    tokens = vocabulary.tokens()
+    numbered = set(tokens)
+    more = {piece: score for piece, score in model.unnumbered if piece not in numbered}
+    size = len(tokens) + len(more)
+    marked |= dict.fromkeys(range(len(tokens), size), model.unk_id | STAYS_APART)
+    scores = np.concatenate([model.scores, np.array([*more.values()], np.float32)])
+    kinds = np.concatenate([model.kinds, np.full(len(more), NORMAL, np.uint8)])
+    whole = Vocabulary.from_tokens([*tokens, *more], range(size))
+    return whole, replace(model, scores=scores, kinds=kinds), marked
 
 
 def score_ranks(scores: F32) -> I64:
@@ -142,7 +165,9 @@ def _within_reach(frozen: dict[bytes, int]) -> dict[bytes, int]:
     return kept
 
 
-def _expansions(start: CharacterTables, piece_count: int, pieceless: I64, unused: I64) -> Expansions:
+def _expansions(
+    start: CharacterTables, piece_count: int, pieceless: I64, unused: I64, marked: dict[int, int]
+) -> Expansions:
     halves = {merged: (left, right) for left, right, merged in unused.T.tolist()}
 
     def expand(symbol: int, depth: int) -> list[int]:
@@ -150,7 +175,7 @@ def _expansions(start: CharacterTables, piece_count: int, pieceless: I64, unused
             byte_ids: list[int] = start.byte_ids[list(chr(pieceless[symbol - piece_count]).encode())].tolist()
             return byte_ids if min(byte_ids) >= 0 else [start.unk_id]
         if symbol not in halves or depth > DEEPEST_EXPANSION:
-            return [symbol]
+            return [marked.get(symbol, symbol)]
         return [token_id for half in halves[symbol] for token_id in expand(half, depth + 1)]
 
     rows = [expand(symbol, 0) for symbol in range(piece_count + len(pieceless))]

@@ -1,0 +1,157 @@
+"""What a folder's configuration files state, merged in the order in which they win in transformers."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from jittok.formats.configuration import Configuration, added_token
+from jittok.formats.files import quoted
+from jittok.formats.json_nodes import Node, is_encodable
+from jittok.formats.model_folders.classes import TokenizerClass
+from jittok.spec.settings import Side
+from jittok.spec.tokenizer import AddedToken
+from jittok.spec.vocabulary import ID_LIMIT
+
+ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
+NO_LIMIT = 1 << 62
+"""transformers writes 1e30 for a model without a longest input."""
+_FLAGS = ("add_bos_token", "add_eos_token")
+
+
+class Listed(NamedTuple):
+    """A token that a file lists with its id."""
+
+    token: AddedToken
+    node: Node
+
+
+def named_token(node: Node) -> AddedToken:
+    """A token that has a role or is an extra, and no id yet."""
+    if not isinstance(node.value, str | dict):
+        raise node.damaged(f"expected a token, as a string or an object, found {quoted(node.value)}")
+    return replace(added_token(node, 0, special=True), special=True)
+
+
+class Stated:
+    """`tokenizer_config.json`, and the two older files unless it has an `added_tokens_decoder`."""
+
+    def __init__(self, configuration: Configuration, kind: TokenizerClass) -> None:
+        self.kind = kind
+        self._file = file = configuration.tokenizer
+        self._nodes = nodes = {key: file[key] for key in file.to(dict)}
+        if "additional_special_tokens" in nodes and not file["extra_special_tokens"].value:
+            nodes["extra_special_tokens"] = nodes.pop("additional_special_tokens")
+        self._take_named_extras("model_specific_special_tokens")
+        self._take_named_extras("extra_special_tokens")
+        self.is_complete = "added_tokens_decoder" in nodes
+        """Whether it lists all added tokens, so that no other file's count."""
+        if self.is_complete:
+            self.listed = _decoder_tokens(file["added_tokens_decoder"])
+        else:
+            self._merge(configuration.read("special_tokens_map.json"))
+            self.listed = self._older_tokens(configuration.read("added_tokens.json"))
+        for key in (*kind.options, *_FLAGS):
+            self[key].to(bool, False)
+
+    def __getitem__(self, key: str) -> Node:
+        return self._nodes.get(key) or Node(None, self._file.file, key)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._nodes
+
+    def option(self, key: str, otherwise: bool = False) -> bool:
+        """A setting as the class sees it. One that the class does not heed is `otherwise`."""
+        options = self.kind.options
+        return self[key].to(bool, options[key]) if key in options else otherwise
+
+    def states(self, key: str) -> bool:
+        """Whether the folder gives outright a setting that the class heeds."""
+        return key in self.kind.options and self[key].value is not None
+
+    def default(self, key: str, value: object) -> None:
+        self._nodes.setdefault(key, Node(value, self._file.file, key))
+
+    def role(self, role: str) -> Node:
+        key = f"{role}_token"
+        return self._nodes.get(key) or Node(self.kind.roles.get(role), self._file.file, key)
+
+    def role_token(self, role: str) -> str:
+        """Empty if nothing has the role."""
+        node = self.role(role)
+        return "" if node.value is None else named_token(node).content
+
+    def named(self) -> list[Node]:
+        """The tokens with a role: the usual seven, and then a model's own, such as `image_token`."""
+        usual = [self.role(role) for role in dict.fromkeys((*ROLES, *self.kind.roles))]
+        own = [
+            node
+            for key, node in self._nodes.items()
+            if key.endswith("_token") and node not in usual and isinstance(node.value, str | dict)
+        ]
+        return [node for node in (*usual, *own) if node.value is not None]
+
+    def _take_named_extras(self, key: str) -> None:
+        extras = self[key]
+        if isinstance(extras.value, dict):
+            del self._nodes[key]
+            for name in extras.value:
+                named_token(extras[name])
+                self._nodes[name if name.endswith("_token") else f"{name} _token"] = extras[name]
+
+    def _merge(self, tokens_map: Node) -> None:
+        for key in tokens_map.to(dict):
+            node, earlier = tokens_map[key], self[key].value
+            if key == "extra_special_tokens" and isinstance(node.value, list) and isinstance(earlier, list):
+                node = replace(node, value=earlier + node.value)
+            self._nodes[key] = node
+        self._take_named_extras("extra_special_tokens")
+
+    def _older_tokens(self, file: Node) -> dict[int, Listed]:
+        nodes = [self[f"{role}_token"] for role in ROLES] + elements(self["extra_special_tokens"])
+        special = {named_token(node).content for node in nodes if node.value is not None}
+        listed: dict[int, Listed] = {}
+        for content in file.to(dict):
+            node = file[content]
+            if not is_encodable(content):
+                raise node.damaged("the token holds a lone surrogate")
+            id_ = _checked_id(node.to(int), node)
+            if id_ in listed:
+                raise node.damaged(f"{quoted(listed[id_].token.content)} has id {id_} too")
+            token = AddedToken(content, id_, content in special, normalized=content not in special)
+            listed[id_] = Listed(token, node)
+        return listed
+
+
+def elements(node: Node) -> list[Node]:
+    return [] if node.value is None else node.elements()
+
+
+def longest_input(node: Node) -> int | None:
+    value = node.value
+    if value is None or (type(value) in (int, float) and value >= NO_LIMIT):
+        return None
+    if type(value) not in (int, float) or not value > 0 or value % 1:
+        raise node.damaged(f"expected a positive whole number, found {quoted(value)}")
+    return int(value)
+
+
+def side(node: Node, default: str) -> Side:
+    if node.to(str, default) not in ("left", "right"):
+        raise node.damaged(f"expected 'left' or 'right', found {quoted(node.value)}")
+    return "left" if node.to(str, default) == "left" else "right"
+
+
+def _decoder_tokens(decoder: Node) -> dict[int, Listed]:
+    listed = {}
+    for key in decoder.to(dict):
+        node = decoder[key]
+        if not (key.isascii() and key.isdigit() and len(key) < 19):
+            raise node.damaged("the key is not an id")
+        node.to(dict)
+        listed[int(key)] = Listed(added_token(node, _checked_id(int(key), node)), node)
+    return listed
+
+
+def _checked_id(id_: int, node: Node) -> int:
+    if not 0 <= id_ < ID_LIMIT:
+        raise node.damaged(f"id {quoted(id_)} is not from 0 to {ID_LIMIT - 1}")
+    return id_

@@ -1,0 +1,33 @@
+"""What a live tokenizer of transformers knows beyond its backend: roles, settings and its way of decoding."""
+
+from dataclasses import replace
+from typing import Any
+
+from jittok.formats.json_nodes import Node
+from jittok.formats.model_folders import classes, decoding
+from jittok.formats.model_folders.files import ROLES, longest_input, side
+from jittok.spec.roles import with_role_ids
+from jittok.spec.tokenizer import Spec
+
+
+def with_attributes(spec: Spec, source: Any, name: str) -> Spec:
+    def attribute(key: str) -> Node:
+        return Node(getattr(source, key, None), name, key)
+
+    names = getattr(source, "model_input_names", None)
+    settings = replace(
+        spec.settings,
+        model_max_length=longest_input(attribute("model_max_length")),
+        padding_side=side(attribute("padding_side"), "right"),
+        truncation_side=side(attribute("truncation_side"), "right"),
+        input_names=None if names is None else tuple(names),
+        tokenizer_class=type(source).__name__,
+    )
+    ids = {role: getattr(source, f"{role}_token_id", None) for role in ROLES}
+    known = (classes.named(parent.__name__) for parent in type(source).__mro__)
+    return decoding.with_decoding(
+        with_role_ids(replace(spec, settings=settings), ids),
+        next(filter(None, known), classes.GENERIC),
+        cleans_up=bool(attribute("clean_up_tokenization_spaces").value),
+        even_bpe=bool(attribute(decoding.FORCES_CLEAN_UP).value),
+    )

@@ -1,0 +1,1 @@
+"""Folders against the AutoTokenizer of transformers."""
