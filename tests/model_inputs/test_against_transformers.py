@@ -30,6 +30,7 @@ def original(name, **keywords):
     from transformers import AutoTokenizer
 
     hub_file(name, "config.json")
+    hub_file(name, "tokenizer_config.json")
     return AutoTokenizer.from_pretrained(hub_file(name, "tokenizer.json").parent, **keywords)
 
 
@@ -157,6 +158,16 @@ def test_the_length_of_the_model(keywords):
         assert (
             as_lists(tok(text, **keywords)) == original(BERT, model_max_length=512)([text], **keywords).data
         )
+
+
+@pytest.mark.parametrize("name", [BERT, GPT2])
+def test_a_folder_gives_the_keys_the_length_and_the_roles(name):
+    theirs = original(name)
+    ours, texts = jittok.load(theirs.name_or_path), ["a " * 1100]
+    assert as_lists(ours(texts, truncation=True)) == theirs(texts, truncation=True).data
+    assert ours.model_max_length == theirs.model_max_length
+    for role in ("unk", "mask", "cls", "sep"):
+        assert getattr(ours, f"{role}_id") == getattr(theirs, f"{role}_token_id")
 
 
 def test_no_length_of_the_model(gpt2):
