@@ -10,6 +10,9 @@ CACHE = FOLDER / ".bench_cache"
 # The reference is older than the peer of the same name, so it is installed in a folder of its own.
 REFERENCE_TOKENIZERS = "tokenizers==0.23.3"
 REFERENCE_FOLDER = CACHE / REFERENCE_TOKENIZERS.replace("==", "-")
+# So is transformers, which needs that older one.
+TRANSFORMERS = "transformers==5.27.1"
+TRANSFORMERS_FOLDER = CACHE / TRANSFORMERS.replace("==", "-")
 
 
 def _existing(text: str) -> Path:

@@ -1,0 +1,177 @@
+"""One call of a tokenizer, from transformers' keywords to its `BatchEncoding`."""
+
+from itertools import accumulate, pairwise
+from operator import index
+from typing import Any
+
+import numpy as np
+from transformers import BatchEncoding, is_torch_available
+from transformers.tokenization_utils_base import TruncationStrategy
+from transformers.utils import PaddingStrategy
+
+from jittok.compat.transformers._encodings import Encodings
+from jittok.compat.transformers._framing import Framing
+from jittok.compat.transformers._pipeline import Pipeline
+from jittok.compat.transformers._rows import Padding, Table, cut_rows
+from jittok.compat.transformers._side import Side
+from jittok.errors import JittokError
+from jittok.kernels.model_inputs import windows
+from jittok.kernels.spans.trimming import BY_TEXT
+from jittok.spans.trimming import trim_spans
+
+Keywords = dict[str, Any]
+
+_SEQUENCES = (list, tuple)
+_UNPADDED, _UNCUT = PaddingStrategy.DO_NOT_PAD, TruncationStrategy.DO_NOT_TRUNCATE
+_STRATEGIES = {
+    "longest_first": windows.LONGEST_FIRST,
+    "only_first": windows.ONLY_FIRST,
+    "only_second": windows.ONLY_SECOND,
+}
+
+
+def encoded(tok: Any, pipeline: Pipeline, framing: Framing, text: Any, pair: Any, keywords: Keywords) -> Any:
+    """None leaves the call to the original, so that bad input gets the original's own error."""
+    get = keywords.get
+    templated, is_split = get("add_special_tokens", True), get("is_split_into_words", False)
+    splits_special = get("split_special_tokens")
+    splits_special = tok.split_special_tokens if splits_special is None else splits_special
+    if (
+        get("sanitize_control_tokens")
+        or not type(templated) is type(is_split) is type(splits_special) is bool
+    ):
+        return None
+    is_batch = isinstance(text, _SEQUENCES) and (
+        not is_split or (bool(text) and isinstance(text[0], _SEQUENCES))
+    )
+    texts = _texts_by_side(text, pair, is_batch, is_split)
+    frame = texts and framing.frames[len(texts) == 2, templated]
+    if not (texts and frame):
+        return None
+    try:
+        sides = [Side(pipeline, side, is_split, splits_special) for side in texts]
+    except (TypeError, UnicodeError, JittokError):
+        return None
+
+    truncation, padding = _settings(tok, keywords)
+    if tok._tokenizer.encode_special_tokens != splits_special:
+        tok._tokenizer.encode_special_tokens = splits_special
+    cut = None
+    if truncation:
+        max_length, stride, strategy, side = truncation
+        if max_length <= frame.size:
+            return None
+        overflows = bool(get("return_overflowing_tokens"))
+        budget = max_length - frame.size
+        cut = windows.Cut(
+            budget, _STRATEGIES[strategy], side == "left", stride, overflows, frame.second_leads
+        )
+    if (rows := cut_rows(sides, cut)) is None:
+        return None
+    table = Table(sides, rows, frame, padding)
+    encodings = Encodings(table, framing.state, truncation, templated)
+    tensors = get("return_tensors")
+    makes_arrays = tensors == "np" or (tensors == "pt" and is_torch_available())
+    as_array = makes_arrays and min(table.lengths) == max(table.lengths) > 0
+
+    data = _planes(tok, table, as_array, keywords)
+    if get("return_offsets_mapping"):
+        data["offset_mapping"] = _offset_mapping(pipeline, framing, table, encodings, as_array)
+    if as_array and tensors == "pt":
+        import torch
+
+        data = {key: torch.as_tensor(array) for key, array in data.items()}
+    if not (is_batch or tensors is not None or get("return_overflowing_tokens")):
+        data = {key: lists[0] for key, lists in data.items()}
+    if get("return_length"):
+        data["length"] = list(table.lengths)
+    if get("return_overflowing_tokens"):
+        data["overflow_to_sample_mapping"] = [row.sample for row in rows]
+    if get("max_length") is None:
+        too_long = next((length for length in table.lengths if length > tok.model_max_length), 0)
+        tok._eventual_warn_about_too_long_sequence(range(too_long), None, get("verbose", True))
+    result = BatchEncoding(None, None, n_sequences=len(sides))
+    result.data, result._encodings = data, encodings
+    return result.convert_to_tensors(tensors)
+
+
+def _texts_by_side(text: Any, pair: Any, is_batch: bool, is_split: bool) -> list[Any] | None:
+    """The first texts, and the second if there are any. None for a form that is rare or wrong."""
+    if pair is not None and not isinstance(pair, (str, *_SEQUENCES)):
+        return None
+    sides: list[Any]
+    if not is_batch:
+        sides = [[text], [pair]] if pair else [[text]]
+    elif not text:
+        return None
+    elif pair is not None:
+        if isinstance(pair, str) or len(pair) != len(text):
+            return None
+        sides = [text, pair]
+    elif isinstance(text[0], _SEQUENCES) and (
+        not is_split or (text[0] and isinstance(text[0][0], _SEQUENCES))
+    ):
+        if not all(isinstance(both, _SEQUENCES) and len(both) == 2 for both in text):
+            return None
+        sides = list(zip(*text, strict=True))
+    else:
+        sides = [text]
+    if is_split and not all(isinstance(words, _SEQUENCES) for side in sides for words in side):
+        return None
+    return sides
+
+
+def _settings(tok: Any, keywords: Keywords) -> tuple[tuple[int, int, str, str] | None, Padding | None]:
+    """They are set on the backend too, which checks them, and which `save_pretrained` writes."""
+    get = keywords.get
+    pads, cuts = get("padding_strategy", _UNPADDED), get("truncation_strategy", _UNCUT)
+    max_length: Any = get("max_length")
+    stride, multiple, side = get("stride", 0), get("pad_to_multiple_of"), get("padding_side")
+    tok.set_truncation_and_padding(pads, cuts, max_length, stride, multiple, side)
+    truncation = (
+        None if cuts == _UNCUT else (index(max_length), index(stride), cuts.value, tok.truncation_side)
+    )
+    if pads == _UNPADDED:
+        return truncation, None
+    is_fixed = pads == PaddingStrategy.MAX_LENGTH and max_length is not None
+    pad_token = tok.pad_token
+    return truncation, Padding(
+        index(max_length) if is_fixed else None,
+        index(multiple or 1),
+        tok.padding_side if side is None else side,
+        tok.convert_tokens_to_ids(pad_token),
+        pad_token,
+        tok.pad_token_type_id,
+    )
+
+
+def _planes(tok: Any, table: Table, as_array: bool, keywords: Keywords) -> dict[str, Any]:
+    data = {"input_ids": table.input_ids(as_array)}
+    types, mask = keywords.get("return_token_type_ids"), keywords.get("return_attention_mask")
+    if "token_type_ids" in tok.model_input_names if types is None else types:
+        data["token_type_ids"] = table.token_type_ids(as_array)
+    if "attention_mask" in tok.model_input_names if mask is None else mask:
+        data["attention_mask"] = table.attention_mask(as_array)
+    if keywords.get("return_special_tokens_mask"):
+        data["special_tokens_mask"] = table.special_tokens_mask(as_array)
+    return data
+
+
+def _offset_mapping(
+    pipeline: Pipeline, framing: Framing, table: Table, encodings: Encodings, as_array: bool
+) -> Any:
+    spans, runs = table.spans()
+    bounds = list(accumulate(table.lengths, initial=0))
+    if framing.trims:
+        # The cells of the template and the padding are empty spans, which trimming leaves as they are.
+        trimming, ids = pipeline.trimming(framing.trims), np.zeros(len(spans), np.uint32)
+        for side, start, size, cell in runs:
+            ids[cell : cell + size] = table.sides[side].ids[start : start + size]
+        spans = trim_spans(trimming, ids, np.array([run[3] for run in runs], np.int64), spans)
+        by_text = np.flatnonzero((trimming.leading.take(ids) == BY_TEXT) & (spans[:, 1] > 0))
+        for row in set((np.searchsorted(bounds, by_text, "right") - 1).tolist()):
+            spans[bounds[row] : bounds[row + 1]] = encodings[row].offsets
+    if as_array:
+        return spans.reshape(len(table.rows), -1, 2)
+    pairs = list(zip(*spans.T.tolist(), strict=True))
+    return [pairs[start:end] for start, end in pairwise(bounds)]

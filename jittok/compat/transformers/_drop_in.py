@@ -1,0 +1,132 @@
+"""The subclass of a tokenizer's own class, in which jittok does the work of the backend."""
+
+import copy
+import warnings
+from functools import cache
+from typing import Any
+
+from transformers import TokenizersBackend
+
+from jittok.compat.transformers._call import encoded
+from jittok.compat.transformers._follower import Follower
+
+_NEVER_EDITED = ("_vocab", "_merges", "_vocab_scores")
+"""What a class was built from. It is large, so a copy shares it."""
+
+
+class DropIn(TokenizersBackend):
+    """It comes after the model's class among the bases, so that class's overrides still run around it."""
+
+    __slots__ = ("_follower",)  # Pickles and the fingerprints of datasets take all of `__dict__`.
+    _follower: Follower
+    _original_class: Any
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        self = super().__new__(cls)
+        object.__setattr__(self, "_follower", Follower())
+        return self
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        own = getattr(self._original_class, "__getstate__", object.__getstate__) is not object.__getstate__
+        return _blank, (self._original_class,), self.__getstate__() if own else vars(self)
+
+    @classmethod
+    def from_pretrained(cls, *args: Any, **kwargs: Any) -> Any:
+        # transformers reads a folder in another way for a class that has no `__init__` of its own.
+        return drop_in_for(cls._original_class.from_pretrained(*args, **kwargs), copies=False)
+
+    @property
+    def backend_tokenizer(self) -> Any:
+        self._follower.doubt()
+        return self._tokenizer
+
+    def _add_tokens(self, new_tokens: Any, special_tokens: bool = False) -> Any:
+        try:
+            return super()._add_tokens(new_tokens, special_tokens)
+        finally:
+            self._follower.doubt()
+
+    def _encode_plus(self, text: Any, text_pair: Any = None, *args: Any, **kwargs: Any) -> Any:
+        followed = None if args else self._follower.for_encoding(self._tokenizer)
+        result = followed and encoded(self, *followed, text, text_pair, kwargs)
+        return super()._encode_plus(text, text_pair, *args, **kwargs) if result is None else result
+
+    def _decode(
+        self,
+        token_ids: Any,
+        skip_special_tokens: bool = False,
+        clean_up_tokenization_spaces: bool | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        backend, ids = self._tokenizer, [token_ids] if type(token_ids) is int else token_ids
+        pipeline = self._follower.for_decoding(backend)
+        text = pipeline.decoded(ids, skip_special_tokens) if pipeline else None
+        if text is None:
+            return super()._decode(token_ids, skip_special_tokens, clean_up_tokenization_spaces, **kwargs)
+        if _decodes_as_clip(self):
+            text = text.replace(backend.model.end_of_word_suffix, " ").strip()
+        if clean_up_tokenization_spaces is None:
+            clean_up_tokenization_spaces = self.clean_up_tokenization_spaces
+        if clean_up_tokenization_spaces and (
+            type(backend.model).__name__ != "BPE"
+            or getattr(self, "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output", True)
+        ):
+            return self.clean_up_tokenization(text)
+        return text
+
+
+def drop_in_for(original: Any, copies: bool) -> Any:
+    """Without `copies`, the result takes over the original's state."""
+    reason = _why_not(original)
+    if reason is None:
+        tokenizer = _blank(getattr(type(original), "_original_class", type(original)))
+        reason = tokenizer._follower.refusal(original._tokenizer)
+    if reason is None:
+        vars(tokenizer).update(_copied_state(original) if copies else vars(original))
+        tokenizer._follower.adopt(tokenizer._tokenizer)
+        if copies and _decodes_as_clip(original):
+            tokenizer._wrap_decode_method_backend_tokenizer()
+        if not copies or tokenizer.get_added_vocab() == original.get_added_vocab():
+            return tokenizer
+        reason = "Its added tokens would have other ids in a copy."
+    warnings.warn(f"This {type(original).__name__} does not run on jittok. {reason}", stacklevel=3)
+    return original
+
+
+def _why_not(original: Any) -> str | None:
+    if not isinstance(original, TokenizersBackend):
+        return "It tokenizes in its own code, and has no backend that jittok can read."
+    if hasattr(original, "_batch_encode_plus"):
+        return "Its class makes model inputs in its own way."
+    return None
+
+
+def _decodes_as_clip(tokenizer: Any) -> bool:
+    """CLIP's class puts a function of its own on the backend, which a copy of the backend lacks."""
+    return "decode" in vars(tokenizer._tokenizer) and hasattr(
+        type(tokenizer), "_wrap_decode_method_backend_tokenizer"
+    )
+
+
+def _copied_state(original: Any) -> dict[str, Any]:
+    state = vars(original)
+    shared = {id(state[name]): state[name] for name in _NEVER_EDITED if name in state}
+    copied: dict[str, Any] = copy.deepcopy(state, shared)
+    model = original._tokenizer.model
+    if type(model).__name__ == "Unigram":  # A copy goes through JSON, which moves the last bit of scores.
+        copied["_tokenizer"].model = model
+    return copied
+
+
+def _blank(original_class: Any) -> Any:
+    """Pickles name this function, so it must stay where it is."""
+    subclass = _subclass(original_class)
+    return subclass.__new__(subclass)
+
+
+@cache
+def _subclass(original_class: Any) -> Any:
+    """It has the original's name and module, which `save_pretrained` writes and processors check."""
+    bases = (DropIn,) if original_class is TokenizersBackend else (original_class, DropIn)
+    members = {name: getattr(original_class, name) for name in ("__module__", "__doc__")}
+    return type(original_class.__name__, bases, {**members, "_original_class": original_class})

@@ -1,0 +1,91 @@
+"""The `Encoding` of each row, from which `word_ids()` and its kin are answered, made when first asked for."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import tokenizers
+
+from jittok.compat.transformers._rows import Table
+from jittok.compat.transformers._side import Side
+
+
+class Encodings(Sequence[Any]):
+    """jittok finds the ids, tokens, spans and words of each text, and tokenizers only frames them.
+
+    So each item is a real `Encoding`, with its overflow and every method.
+    """
+
+    def __init__(self, table: Table, processor: bytes, truncation: Any, templated: bool) -> None:
+        self._table, self._processor, self._truncation, self._templated = (
+            table,
+            processor,
+            truncation,
+            templated,
+        )
+        self._by_sample: dict[int, Any] = {}
+        self._overflows: dict[int, list[Any]] = {}
+
+    def __len__(self) -> int:
+        return len(self._table.rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[number] for number in range(len(self))[index]]
+        sample, place = self._table.rows[index][:2]
+        if sample not in self._by_sample:
+            texts = [_encoding(side, sample, number) for number, side in enumerate(self._table.sides)]
+            self._by_sample[sample] = self._framer.post_process(*texts, add_special_tokens=self._templated)
+        if place and sample not in self._overflows:
+            self._overflows[sample] = self._by_sample[sample].overflowing
+        return self._overflows[sample][place - 1] if place else self._by_sample[sample]
+
+    def __add__(self, other: Any) -> Any:
+        return [*self, *other]
+
+    def __radd__(self, other: Any) -> Any:
+        return [*other, *self]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+    @cached_property
+    def _framer(self) -> Any:
+        framer = tokenizers.Tokenizer.from_buffer(_EMPTY % self._processor)
+        if self._truncation:
+            max_length, stride, strategy, side = self._truncation
+            framer.enable_truncation(max_length, stride=stride, strategy=strategy, direction=side)
+        if padding := self._table.padding:
+            framer.enable_padding(
+                direction=padding.side,
+                pad_id=padding.id,
+                pad_type_id=padding.type_id,
+                pad_token=padding.token,
+                length=self._table.width,
+            )
+        return framer
+
+
+_EMPTY = b'{"post_processor": %s, "model": {"type": "WordLevel", "vocab": {}, "unk_token": ""}}'
+
+
+def _encoding(side: Side, sample: int, type_id: int) -> Any:
+    start, end = side.offsets[sample : sample + 2]
+    state = {
+        "ids": side.ids[start:end].tolist(),
+        "type_ids": [type_id] * (end - start),
+        "tokens": side.tokens(sample),
+        "words": side.words(sample),
+        "offsets": side.spans[start:end].tolist(),
+        "special_tokens_mask": [0] * (end - start),
+        "attention_mask": [1] * (end - start),
+        "overflowing": [],
+        "sequence_ranges": {},
+    }
+    encoding = tokenizers.Encoding()
+    encoding.__setstate__(msgspec.json.encode(state))
+    return encoding

@@ -1,0 +1,105 @@
+"""A backend at one moment, up to its post-processor, as jittok runs it."""
+
+import re
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import tokenizers
+
+from jittok.api import load
+from jittok.engine import Engine
+from jittok.errors import JittokError, UnsupportedError
+from jittok.formats.sources import Loaded
+from jittok.kernels.spans.trimming import Trimming
+from jittok.spans.trimming import trimming_of
+from jittok.spec.charsmap import rules, sections
+from jittok.spec.models import Bpe, Unigram
+from jittok.spec.normalizers import Precompiled
+from jittok.spec.tokenizer import Template, Trim
+from jittok.stages.plan import Plan
+from jittok.tokenizer import engine_of
+
+
+class Pipeline:
+    def __init__(self, backend: Any) -> None:
+        if getattr(backend.model, "dropout", None) or getattr(backend.model, "alpha", None):
+            raise UnsupportedError("Its model samples tokens at random.")
+        engine = engine_of(load(backend))
+        if engine.spec.template.trims:  # Spans are trimmed later, by the post-processor of each call.
+            engine = Engine(Loaded(replace(engine.spec, template=Template()), engine.name, known=False))
+        self.engine = engine
+        self.options = [engine.encoder.options(False, allowed) for allowed in ("all", ())]
+        """With special tokens matched, and with them split."""
+        self._trimmings: dict[tuple[Trim, ...], Trimming] = {}
+        self._model, self._added = backend.model, backend.get_added_tokens_decoder()
+        steps = tokenizers.Tokenizer(tokenizers.models.BPE())  # A character map alone cannot be copied.
+        steps.normalizer, steps.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
+        self._steps = steps.to_str()
+        self._originals: dict[bool, Any] = {}
+
+    def decoded(self, ids: Any, skips: object) -> str | None:
+        """None leaves it to the original, which has its own errors and passes over an id with no token."""
+        if type(ids) is not list or type(skips) is not bool:
+            return None
+        try:
+            return self.engine.decoder.to_text(ids, skips, "replace")
+        except JittokError:
+            return None
+
+    def trimming(self, trims: tuple[Trim, ...]) -> Trimming:
+        if trims not in self._trimmings:
+            plan = Plan(replace(self.engine.spec, template=Template(trims=trims)))
+            self._trimmings[trims] = trimming_of(plan)
+        return self._trimmings[trims]
+
+    @cached_property
+    def departures(self) -> re.Pattern[str] | None:
+        """Found in each text whose spans may differ from those of tokenizers, as docs/spans.md lists."""
+        model = self.engine.spec.model
+        if (
+            isinstance(model, Bpe)
+            and model.byte_fallback
+            and (model.continuing_subword_prefix or model.end_of_word_suffix)
+        ):
+            return re.compile("")
+        removed = ""
+        for step in self.engine.spec.normalizers:
+            if isinstance(step, Precompiled) and len(step.charsmap):
+                found, replacements = rules(step.charsmap), sections(step.charsmap)[1]
+                removed += "".join(map(chr, np.unique(found.firsts[replacements[found.replacements] == 0])))
+        return re.compile(f"[{re.escape(removed)}]") if removed else None
+
+    def original_encoding(self, text: str, splits_special: bool) -> Any:
+        """What the backend made of one text at this moment, with no post-processor. Its ids are not used."""
+        if splits_special not in self._originals:
+            original = tokenizers.Tokenizer.from_str(self._steps)
+            original.model = self._model
+            original.add_tokens([token for _, token in sorted(self._added.items())])
+            original.encode_special_tokens = splits_special
+            self._originals[splits_special] = original
+        return self._originals[splits_special].encode(text)
+
+    @cached_property
+    def spellings(self) -> dict[int, str]:
+        """By id, the tokens that tokenizers always spells in the same way."""
+        spec, changed = self.engine.spec, self.engine.encoder.plan.added_spellings
+        spellings = spec.vocabulary.by_id()
+        for token in spec.added_tokens:
+            spelling = changed.get(token.id, token.content)
+            if spellings.setdefault(token.id, spelling) != spelling or token.lstrip or token.rstrip:
+                del spellings[token.id]
+        if isinstance(spec.model, Unigram) and spec.model.unk_id is not None:
+            spellings.pop(spec.model.unk_id, None)
+        return spellings
+
+    @cached_property
+    def stripping(self) -> dict[int, str]:
+        """By id, the added tokens that take the spaces beside them from the text as it came."""
+        spec = self.engine.spec
+        return {
+            token.id: token.content
+            for token in spec.added_tokens
+            if (token.lstrip or token.rstrip) and not (token.normalized and spec.normalizers)
+        }

@@ -1,0 +1,198 @@
+"""Calls of the transformers drop-in give what the original gives, and run on jittok."""
+
+import copy
+import os
+import pickle
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import transformers
+
+from jittok.compat.transformers import AutoTokenizer, wrap
+from tests.support import trained
+from tests.support.drop_in import (
+    BERT,
+    GPT2,
+    ROBERTA,
+    SMOLLM2,
+    T5,
+    assert_random_calls_agree,
+    assert_same,
+    described,
+    handed_over,
+    shared,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:`max_length` is ignored")
+MODELS = [GPT2, BERT, ROBERTA, T5, SMOLLM2]
+TEXTS = ["Hello wörld, don't tokenize this!", "", "A second text . It is longer than the first, by far."]
+
+
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
+@pytest.mark.parametrize("name", [*MODELS, *slow("FacebookAI/xlm-roberta-base", "openai/whisper-tiny")])
+def test_random_calls(name):
+    assert_random_calls_agree(*shared(name), 120)
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    if not (data := os.environ.get("JITTOK_TEST_DATA")):
+        pytest.skip("needs folders.tar.xz: set JITTOK_TEST_DATA to the folder of test data")
+    root = tmp_path_factory.mktemp("folders")
+    with tarfile.open(Path(data, "folders.tar.xz")) as archive:
+        archive.extractall(root, filter="data")
+    return root
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["albert", "clip", "codegen2", "falcon", "openllama", "phi3", "t5_model_only"]
+)
+def test_random_calls_on_folders(folders, name):
+    assert_random_calls_agree(*shared(str(folders / name)), 200)
+
+
+@pytest.mark.slow
+def test_a_folder_with_a_python_tokenizer_is_left_alone(folders):
+    with pytest.warns(UserWarning, match="does not run on jittok"):
+        tok = AutoTokenizer.from_pretrained(folders / "m2m100")
+    assert type(tok) is transformers.M2M100Tokenizer
+
+
+@pytest.mark.parametrize("seed", [*range(3), *slow(*range(3, 40))])
+def test_random_calls_on_random_pipelines(seed, tmp_path):
+    path = trained.tokenizers_file(seed, tmp_path)
+    original = transformers.TokenizersBackend(tokenizer_file=str(path), pad_token="<pad>")
+    if trained.is_refused(path):
+        with pytest.warns(UserWarning, match="does not run on jittok"):
+            assert wrap(original) is original
+    else:
+        assert_random_calls_agree(original, wrap(original), 60, seed)
+
+
+COMMON = {
+    "sentence": lambda tok: tok(TEXTS[0]),
+    "pair": lambda tok: tok(TEXTS[0], TEXTS[2], return_token_type_ids=True),
+    "empty_pair": lambda tok: tok(TEXTS[0], ""),
+    "ragged": lambda tok: tok(TEXTS),
+    "numpy_strings": lambda tok: tok(list(np.array(TEXTS)), max_length=np.int64(9), truncation=True),
+    "arrays": lambda tok: tok(
+        TEXTS, padding="max_length", truncation=True, max_length=8, return_tensors="np"
+    ),
+    "long": lambda tok: tok([TEXTS[2] * 2000, TEXTS[0]], padding=True, truncation=True),
+    "windows": lambda tok: tok(
+        ["Who?"] * 3,
+        TEXTS,
+        truncation="only_second",
+        max_length=12,
+        stride=2,
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+    ),
+    "words": lambda tok: tok([["Hello", "", "wörld"], []], is_split_into_words=True),
+    "target": lambda tok: tok(TEXTS, text_target=TEXTS[::-1]),
+    "special": lambda tok: tok(f"a {tok.pad_token} b", return_special_tokens_mask=True),
+    "encode": lambda tok: tok.encode(TEXTS[0], TEXTS[2], max_length=9),
+    "tokenize": lambda tok: tok.tokenize("Hello 世界 {x}"),
+    "decode": lambda tok: [tok.decode(ids) for ids in (200, [], [200, 300], np.array([[200, 300]]))],
+    "batch_decode": lambda tok: tok.batch_decode(tok(TEXTS).input_ids, skip_special_tokens=True),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_common_calls_never_reach_the_original(name, monkeypatch):
+    monkeypatch.setattr("jittok.compat.transformers._pipeline.Pipeline.original_encoding", None)
+    for label, call in COMMON.items():
+        with handed_over() as calls:
+            assert assert_same(*shared(name), call, label)[0] != "raises", label
+        assert not calls, label
+
+
+RARE = [
+    *(lambda tok, text=text: tok(text) for text in (5, b"a", [], [[]], ["a", None], ["a", b"b"], "\ud800")),
+    lambda tok: tok(["a", ("b", "c")]),
+    lambda tok: tok([["a", "b", "c"]]),
+    lambda tok: tok(np.array(["a"])),
+    lambda tok: tok("a", is_split_into_words=True),
+    lambda tok: tok([["a"], "b"], is_split_into_words=True),
+    lambda tok: tok([["a"], [["b"], ["c"]]], is_split_into_words=True),
+    lambda tok: tok([], is_split_into_words=True),
+    lambda tok: tok(["a"], "b"),
+    lambda tok: tok("a", ["b"]),
+    lambda tok: tok("a", 0),
+    lambda tok: tok(["a"], ["b", "c"]),
+    lambda tok: tok("a", add_special_tokens=None),
+    lambda tok: tok("a", add_special_tokens=0),
+    lambda tok: tok("a", return_tensors="tf"),
+    lambda tok: tok("", add_special_tokens=False, return_tensors="np", return_offsets_mapping=True),
+    lambda tok: tok(TEXTS, return_tensors="np"),
+    lambda tok: tok(TEXTS, padding=True, padding_side="up"),
+    lambda tok: tok(TEXTS, padding=True, pad_to_multiple_of=0),
+    lambda tok: tok(TEXTS, truncation="only_second", max_length=4),
+    lambda tok: tok(TEXTS, TEXTS, truncation="only_first", max_length=5),
+    lambda tok: tok(TEXTS, truncation=True, max_length=6, stride=9),
+    *(
+        lambda tok, size=size: tok(TEXTS, TEXTS, max_length=size)
+        for size in (-1, 0, 1, 3, 4, 8.0, "8", 2**60)
+    ),
+    *(
+        lambda tok, ids=ids: tok.decode(ids)
+        for ids in ([200, 10**7], [-100], [2**40], [2.0], "ab", None, [True], {"input_ids": [200]})
+    ),
+]
+
+
+@pytest.mark.parametrize("name", [BERT, GPT2])
+def test_rare_and_bad_input_has_the_originals_result_or_error(name):
+    for number, call in enumerate(RARE):
+        assert_same(*shared(name), call, number)
+
+
+@pytest.mark.parametrize("name", [ROBERTA, T5])
+def test_alignment_survives_indexing_copying_and_pickling(name):
+    def aligned(tok):
+        texts = ["\x01the " + TEXTS[0], TEXTS[2]]
+        batch = tok(texts, texts[::-1], padding=True, padding_side="left")
+        texts.clear()
+        found = [batch[-1].tokens, [row.ids for row in batch[:1]], len(batch.encodings), batch.is_fast]
+        for result in (batch, pickle.loads(pickle.dumps(batch)), copy.deepcopy(batch), batch.copy()):
+            found += [result.word_ids(1), result.sequence_ids(0), result.tokens(0)]
+            for at in range(12):
+                found += [
+                    result.char_to_token(0, at, 1),
+                    result.token_to_chars(0, at),
+                    result.token_to_word(at),
+                ]
+                found += [result.word_to_tokens(1, at), result.char_to_word(0, at)]
+        return found
+
+    original, ours = shared(name)
+    assert described(aligned(ours)) == described(aligned(original))
+
+
+def test_a_plain_call_finds_no_spans(monkeypatch):
+    monkeypatch.setattr("jittok.compat.transformers._side.SpanJob", None)
+    original, ours = shared(BERT)
+    assert dict(ours(TEXTS, padding=True)) == dict(original(TEXTS, padding=True))
+
+
+def test_chat_templates():
+    chat = [{"role": "user", "content": "Hi <|im_end|>"}, {"role": "assistant", "content": "Hello."}]
+    marked = (
+        "{% for m in messages %}<|im_start|>{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}"
+    )
+    for keywords in (
+        {"add_generation_prompt": True},
+        {"return_tensors": "np", "padding": "max_length", "max_length": 64},
+        {"chat_template": marked, "return_assistant_tokens_mask": True},
+    ):
+        with handed_over() as calls:
+            result = assert_same(*shared(SMOLLM2), lambda tok, k=keywords: tok.apply_chat_template(chat, **k))
+        assert result[0] != "raises"
+        assert not calls
+    assert_same(*shared(SMOLLM2), lambda tok: tok.apply_chat_template(chat, sanitize_control_tokens=True))

@@ -1,0 +1,177 @@
+"""The transformers drop-in as an object: its class, changes to it, copies, files and refusals."""
+
+import copy
+import pickle
+
+import pytest
+import transformers
+from tokenizers import AddedToken, decoders, normalizers, pre_tokenizers, processors
+
+import jittok
+from jittok.compat.transformers import AutoTokenizer, wrap
+from tests.support.drop_in import BERT, assert_same, handed_over, shared
+from tests.support.processes import run_python
+
+TEXT = "Hello wörld, hello <new> [PAD] unknown"
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "hello", "Hello", "world", "##s", ",", "hell", "##o"]
+
+
+def small():
+    return transformers.BertTokenizer(vocab={word: number for number, word in enumerate(WORDS)})
+
+
+def use(tok):
+    batch = tok([TEXT, "hellos"], [TEXT, ""], padding=True, return_offsets_mapping=True)
+    return batch, tok.batch_decode(batch.input_ids), tok.decode(batch.input_ids[0], skip_special_tokens=True)
+
+
+def assert_follows(original, ours, action=use):
+    with handed_over() as calls:
+        assert assert_same(original, ours, action)[0] != "raises"
+    assert not calls
+
+
+def test_it_is_of_the_originals_class():
+    original, ours = shared(BERT)[0], AutoTokenizer.from_pretrained(BERT, padding_side="left")
+    assert isinstance(ours, type(original))
+    assert isinstance(ours, transformers.PreTrainedTokenizerBase)
+    assert (type(ours).__name__, ours.padding_side, ours.is_fast) == ("BertTokenizer", "left", True)
+    assert type(wrap(ours)) is type(ours) is not type(original)
+
+
+CHANGES = {
+    "add_tokens": lambda tok: tok.add_tokens(["<new>", AddedToken("wörld", lstrip=True)]),
+    "known_token": lambda tok: tok.add_tokens(["hell"]),
+    "add_special_tokens": lambda tok: tok.add_special_tokens({"pad_token": "<new>"}),
+    "pad_token": lambda tok: setattr(tok, "pad_token", "[MASK]"),
+    "padding_side": lambda tok: setattr(tok, "padding_side", "left"),
+    "split_special_tokens": lambda tok: setattr(tok, "split_special_tokens", True),
+    "add_bos_token": lambda tok: (setattr(tok, "bos_token", "[MASK]"), setattr(tok, "add_bos_token", True)),
+    "no_post_processor": lambda tok: setattr(tok._tokenizer, "post_processor", None),
+    "post_processor": lambda tok: setattr(
+        tok._tokenizer, "post_processor", processors.RobertaProcessing(("[SEP]", 3), ("[CLS]", 2))
+    ),
+    "normalizer": lambda tok: setattr(tok._tokenizer, "normalizer", normalizers.NFD()),
+    "normalizer_in_place": lambda tok: setattr(tok._tokenizer.normalizer, "lowercase", False),
+    "pre_tokenizer": lambda tok: setattr(tok._tokenizer, "pre_tokenizer", pre_tokenizers.WhitespaceSplit()),
+    "model_in_place": lambda tok: setattr(tok._tokenizer.model, "max_input_chars_per_word", 5),
+    "decoder": lambda tok: setattr(tok._tokenizer, "decoder", decoders.Fuse()),
+    "backend_new_token": lambda tok: tok._tokenizer.add_tokens(["<new>"]),
+    "backend_known_token": lambda tok: tok.backend_tokenizer.add_special_tokens(["hell"]),
+    "backend": lambda tok: setattr(
+        tok,
+        "_tokenizer",
+        transformers.BertTokenizer(vocab=dict(zip(WORDS[::-1], range(12), strict=True)))._tokenizer,
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_later_calls_see_a_change_and_the_wrapped_original_does_not(change):
+    wrapped, changed = small(), small()
+    ours = wrap(wrapped)
+    earlier = ours(TEXT)
+    CHANGES[change](ours)
+    CHANGES[change](changed)
+    assert_follows(changed, ours)
+    assert_same(small(), wrapped, use)
+    assert earlier.tokens() == small()(TEXT).tokens()
+
+
+def test_languages_switch_without_reading_the_vocabulary_again(monkeypatch):
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", "a", "b"]
+    original = transformers.NllbTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}, merges=[])
+    original.add_special_tokens({"extra_special_tokens": ["eng_Latn", "fra_Latn", "deu_Latn"]})
+    ours = wrap(original)
+    monkeypatch.setattr("jittok.compat.transformers._follower.Pipeline", None)
+    for language in ("eng_Latn", "deu_Latn"):
+        for tok in (original, ours):
+            tok.src_lang, tok.tgt_lang = language, "fra_Latn"
+        assert_follows(original, ours, lambda tok: tok(["a b"], text_target=["b a"]))
+
+
+@pytest.mark.parametrize("twin", [copy.copy, copy.deepcopy, lambda tok: pickle.loads(pickle.dumps(tok))])
+def test_copies_run_on_jittok(twin):
+    original, ours = small(), wrap(small())
+    for tok in (original, ours):
+        tok.add_tokens(["<new>"])
+        tok.padding_side = "left"
+    assert type(twin(ours)) is type(ours)
+    assert_follows(original, twin(ours))
+
+
+def test_the_fingerprint_of_datasets_is_stable():
+    from datasets.fingerprint import Hasher
+
+    used, unused = wrap(small()), wrap(small())
+    used.decode(used.encode(TEXT))
+    assert Hasher.hash(used) == Hasher.hash(unused)
+    used.add_tokens(["<new>"])
+    assert Hasher.hash(used) != Hasher.hash(unused)
+
+
+def test_save_pretrained_writes_the_originals_files(tmp_path):
+    original, ours = small(), wrap(small())
+    files = {}
+    for name, tok in (("original", original), ("ours", ours)):
+        tok.add_tokens(["<new>"])
+        use(tok)
+        tok.save_pretrained(tmp_path / name)
+        files[name] = {path.name: path.read_bytes() for path in (tmp_path / name).iterdir()}
+    assert files["ours"] == files["original"]
+    assert_follows(original, type(ours).from_pretrained(tmp_path / "ours"))
+
+
+class Whole:
+    def pre_tokenize(self, text):
+        pass
+
+
+def with_custom_step():
+    tok = small()
+    tok.backend_tokenizer.pre_tokenizer = pre_tokenizers.PreTokenizer.custom(Whole())
+    return tok
+
+
+def with_dropout():
+    tok = transformers.GPT2Tokenizer(vocab={"a": 0, "aa": 1}, merges=[("a", "a")])
+    tok.backend_tokenizer.model.dropout = 0.5
+    return tok
+
+
+@pytest.mark.parametrize("make", [transformers.ByT5Tokenizer, with_custom_step, with_dropout])
+def test_what_jittok_cannot_follow_is_returned_with_one_warning(make):
+    original = make()
+    with pytest.warns(UserWarning, match="does not run on jittok") as caught:
+        assert wrap(original) is original
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_change_that_jittok_cannot_follow_warns_once():
+    ours = wrap(small())
+    ours.backend_tokenizer.pre_tokenizer = pre_tokenizers.PreTokenizer.custom(Whole())
+    with pytest.warns(UserWarning, match="no longer runs on jittok") as caught:
+        assert use(ours)[1:] == use(with_custom_step())[1:]
+    assert len(caught) == 1
+    ours.backend_tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    assert_follows(small(), ours)
+
+
+def test_wrap_refuses_what_is_no_tokenizer():
+    with pytest.raises(TypeError, match="from_pretrained") as caught:
+        wrap(BERT)
+    assert isinstance(caught.value, jittok.JittokError)
+
+
+def test_only_the_drop_in_needs_transformers():
+    run_python(
+        "import sys, jittok, jittok.compat\n"
+        "assert 'transformers' not in sys.modules\n"
+        "sys.modules['transformers'] = None\n"
+        "try:\n"
+        "    import jittok.compat.transformers\n"
+        "except ImportError as error:\n"
+        "    assert 'jittok[transformers]' in str(error)\n"
+        "else:\n"
+        "    sys.exit(1)\n"
+    )
