@@ -23,6 +23,12 @@ Keywords = dict[str, Any]
 
 _SEQUENCES = (list, tuple)
 _UNPADDED, _UNCUT = PaddingStrategy.DO_NOT_PAD, TruncationStrategy.DO_NOT_TRUNCATE
+_EXTRAS = (
+    "return_offsets_mapping",
+    "return_special_tokens_mask",
+    "return_overflowing_tokens",
+    "return_length",
+)
 _STRATEGIES = {
     "longest_first": windows.LONGEST_FIRST,
     "only_first": windows.ONLY_FIRST,
@@ -41,6 +47,10 @@ def encoded(tok: Any, pipeline: Pipeline, framing: Framing, text: Any, pair: Any
         or not type(templated) is type(is_split) is type(splits_special) is bool
     ):
         return None
+    if type(text) is str and pair is None and not (is_split or any(map(get, _EXTRAS))):
+        result = _sentence(tok, pipeline, framing, text, templated, splits_special, keywords)
+        if result is not None:
+            return result
     is_batch = isinstance(text, _SEQUENCES) and (
         not is_split or (bool(text) and isinstance(text[0], _SEQUENCES))
     )
@@ -53,9 +63,7 @@ def encoded(tok: Any, pipeline: Pipeline, framing: Framing, text: Any, pair: Any
     except (TypeError, UnicodeError, JittokError):
         return None
 
-    truncation, padding = _settings(tok, keywords)
-    if tok._tokenizer.encode_special_tokens != splits_special:
-        tok._tokenizer.encode_special_tokens = splits_special
+    truncation, padding = _settings(tok, splits_special, keywords)
     cut = None
     if truncation:
         max_length, stride, strategy, side = truncation
@@ -69,7 +77,7 @@ def encoded(tok: Any, pipeline: Pipeline, framing: Framing, text: Any, pair: Any
     if (rows := cut_rows(sides, cut)) is None:
         return None
     table = Table(sides, rows, frame, padding)
-    encodings = Encodings(table, framing.state, truncation, templated)
+    encodings = Encodings(lambda: table, framing.state, truncation, templated)
     tensors = get("return_tensors")
     makes_arrays = tensors == "np" or (tensors == "pt" and is_torch_available())
     as_array = makes_arrays and min(table.lengths) == max(table.lengths) > 0
@@ -90,9 +98,53 @@ def encoded(tok: Any, pipeline: Pipeline, framing: Framing, text: Any, pair: Any
     if get("max_length") is None:
         too_long = next((length for length in table.lengths if length > tok.model_max_length), 0)
         tok._eventual_warn_about_too_long_sequence(range(too_long), None, get("verbose", True))
-    result = BatchEncoding(None, None, n_sequences=len(sides))
+    return _result(data, encodings, len(sides), tensors)
+
+
+def _sentence(
+    tok: Any,
+    pipeline: Pipeline,
+    framing: Framing,
+    text: str,
+    templated: bool,
+    splits: bool,
+    keywords: Keywords,
+) -> Any:
+    """One short text that needs no cutting and no padding, for which a `Table` would be most of the work."""
+    frame, ids = framing.frames[False, templated], pipeline.short_ids(text, splits)
+    if frame is None or ids is None:
+        return None
+    truncation, padding = _settings(tok, splits, keywords)
+    length, at = len(ids) + frame.size, frame.texts.index(0)
+    if (truncation and length > truncation[0]) or (padding and (padding.length or padding.multiple > 1)):
+        return None
+    data: dict[str, Any] = {"input_ids": frame.ids[:at] + ids + frame.ids[at + 1 :]}
+    if _is_wanted(tok, "token_type_ids", keywords):
+        data["token_type_ids"] = frame.types[:at] + [frame.types[at]] * len(ids) + frame.types[at + 1 :]
+    if _is_wanted(tok, "attention_mask", keywords):
+        data["attention_mask"] = [1] * length
+    if (tensors := keywords.get("return_tensors")) is not None:
+        data = {key: [row] for key, row in data.items()}
+    tok._eventual_warn_about_too_long_sequence(
+        range(length), keywords.get("max_length"), keywords.get("verbose", True)
+    )
+
+    def table() -> Table:
+        sides = [Side(pipeline, [text], False, splits)]
+        return Table(sides, cut_rows(sides, None) or [], frame, None)
+
+    return _result(data, Encodings(table, framing.state, None, templated), 1, tensors)
+
+
+def _result(data: dict[str, Any], encodings: Encodings, sequences: int, tensors: Any) -> Any:
+    result = BatchEncoding(n_sequences=sequences)
     result.data, result._encodings = data, encodings
     return result.convert_to_tensors(tensors)
+
+
+def _is_wanted(tok: Any, key: str, keywords: Keywords) -> bool:
+    asked = keywords.get(f"return_{key}")
+    return key in tok.model_input_names if asked is None else bool(asked)
 
 
 def _texts_by_side(text: Any, pair: Any, is_batch: bool, is_split: bool) -> list[Any] | None:
@@ -121,13 +173,17 @@ def _texts_by_side(text: Any, pair: Any, is_batch: bool, is_split: bool) -> list
     return sides
 
 
-def _settings(tok: Any, keywords: Keywords) -> tuple[tuple[int, int, str, str] | None, Padding | None]:
+def _settings(
+    tok: Any, splits_special: bool, keywords: Keywords
+) -> tuple[tuple[int, int, str, str] | None, Padding | None]:
     """They are set on the backend too, which checks them, and which `save_pretrained` writes."""
     get = keywords.get
     pads, cuts = get("padding_strategy", _UNPADDED), get("truncation_strategy", _UNCUT)
     max_length: Any = get("max_length")
     stride, multiple, side = get("stride", 0), get("pad_to_multiple_of"), get("padding_side")
     tok.set_truncation_and_padding(pads, cuts, max_length, stride, multiple, side)
+    if tok._tokenizer.encode_special_tokens != splits_special:
+        tok._tokenizer.encode_special_tokens = splits_special
     truncation = (
         None if cuts == _UNCUT else (index(max_length), index(stride), cuts.value, tok.truncation_side)
     )
@@ -147,10 +203,9 @@ def _settings(tok: Any, keywords: Keywords) -> tuple[tuple[int, int, str, str] |
 
 def _planes(tok: Any, table: Table, as_array: bool, keywords: Keywords) -> dict[str, Any]:
     data = {"input_ids": table.input_ids(as_array)}
-    types, mask = keywords.get("return_token_type_ids"), keywords.get("return_attention_mask")
-    if "token_type_ids" in tok.model_input_names if types is None else types:
+    if _is_wanted(tok, "token_type_ids", keywords):
         data["token_type_ids"] = table.token_type_ids(as_array)
-    if "attention_mask" in tok.model_input_names if mask is None else mask:
+    if _is_wanted(tok, "attention_mask", keywords):
         data["attention_mask"] = table.attention_mask(as_array)
     if keywords.get("return_special_tokens_mask"):
         data["special_tokens_mask"] = table.special_tokens_mask(as_array)

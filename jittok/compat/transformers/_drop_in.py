@@ -8,6 +8,7 @@ from typing import Any
 from transformers import TokenizersBackend
 
 from jittok.compat.transformers._call import encoded
+from jittok.compat.transformers._encodings import Encodings
 from jittok.compat.transformers._follower import Follower
 
 _NEVER_EDITED = ("_vocab", "_merges", "_vocab_scores")
@@ -50,6 +51,11 @@ class DropIn(TokenizersBackend):
         followed = None if args else self._follower.for_encoding(self._tokenizer)
         result = followed and encoded(self, *followed, text, text_pair, kwargs)
         return super()._encode_plus(text, text_pair, *args, **kwargs) if result is None else result
+
+    def tokenize(self, text: Any, pair: Any = None, add_special_tokens: bool = False, **kwargs: Any) -> Any:
+        result = self._encode_plus(text=text, text_pair=pair, add_special_tokens=add_special_tokens, **kwargs)
+        is_bare = isinstance(result.encodings, Encodings) and not (pair or add_special_tokens or kwargs)
+        return result.encodings.text_tokens() if is_bare and isinstance(text, str) else result.tokens()
 
     def _decode(
         self,

@@ -1,6 +1,6 @@
 """The `Encoding` of each row, from which `word_ids()` and its kin are answered, made when first asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,15 +17,21 @@ class Encodings(Sequence[Any]):
     So each item is a real `Encoding`, with its overflow and every method.
     """
 
-    def __init__(self, table: Table, processor: bytes, truncation: Any, templated: bool) -> None:
-        self._table, self._processor, self._truncation, self._templated = (
-            table,
-            processor,
-            truncation,
-            templated,
-        )
+    def __init__(
+        self, make_table: Callable[[], Table], processor: bytes, truncation: Any, templated: bool
+    ) -> None:
+        self._make_table, self._processor = make_table, processor
+        self._truncation, self._templated = truncation, templated
         self._by_sample: dict[int, Any] = {}
         self._overflows: dict[int, list[Any]] = {}
+
+    def text_tokens(self) -> list[str]:
+        """The tokens of the first text, with nothing cut or added."""
+        return self._table.sides[0].tokens(0)
+
+    @cached_property
+    def _table(self) -> Table:
+        return self._make_table()
 
     def __len__(self) -> int:
         return len(self._table.rows)

@@ -9,9 +9,14 @@ import numpy as np
 import tokenizers
 
 from jittok.api import load
+from jittok.compat.transformers._places import PlacesJob
+from jittok.encoding.ids_job import IdsJob
+from jittok.encoding.small_requests import Request, request_in
 from jittok.engine import Engine
 from jittok.errors import JittokError, UnsupportedError
+from jittok.formats.json_nodes import is_encodable
 from jittok.formats.sources import Loaded
+from jittok.kernels.small_requests import LIST
 from jittok.kernels.spans.trimming import Trimming
 from jittok.spans.trimming import trimming_of
 from jittok.spec.charsmap import rules, sections
@@ -32,12 +37,21 @@ class Pipeline:
         self.engine = engine
         self.options = [engine.encoder.options(False, allowed) for allowed in ("all", ())]
         """With special tokens matched, and with them split."""
+        self._requests: dict[bool, Request] = {}
         self._trimmings: dict[tuple[Trim, ...], Trimming] = {}
         self._model, self._added = backend.model, backend.get_added_tokens_decoder()
         steps = tokenizers.Tokenizer(tokenizers.models.BPE())  # A character map alone cannot be copied.
         steps.normalizer, steps.pre_tokenizer = backend.normalizer, backend.pre_tokenizer
         self._steps = steps.to_str()
         self._originals: dict[bool, Any] = {}
+
+    def short_ids(self, text: str, splits_special: bool) -> list[int] | None:
+        """None if the text needs the whole driver, or has a lone surrogate, which tokenizers refuses."""
+        if splits_special not in self._requests:
+            encoder = self.engine.encoder
+            job = IdsJob(encoder.plan, self.options[splits_special])
+            self._requests[splits_special] = request_in(encoder.workspaces.first, job, LIST)
+        return self._requests[splits_special](text) if text.isascii() or is_encodable(text) else None
 
     def decoded(self, ids: Any, skips: object) -> str | None:
         """None leaves it to the original, which has its own errors and passes over an id with no token."""
@@ -47,6 +61,11 @@ class Pipeline:
             return self.engine.decoder.to_text(ids, skips, "replace")
         except JittokError:
             return None
+
+    @cached_property
+    def places_jobs(self) -> list[PlacesJob]:
+        """One for each of `options`."""
+        return [PlacesJob(self.engine.encoder, options) for options in self.options]
 
     def trimming(self, trims: tuple[Trim, ...]) -> Trimming:
         if trims not in self._trimmings:

@@ -12,6 +12,8 @@ from jittok.kernels.jit import I64
 from jittok.kernels.model_inputs import windows
 from jittok.kernels.model_inputs.rows import PADDING, TOKEN
 
+_IDS_WORTH_A_KERNEL = 1 << 10
+
 
 class Padding(NamedTuple):
     length: int | None
@@ -94,7 +96,8 @@ class Table:
                 if text < 0:
                     ids += [value] * size
                     continue
-                run = as_list(self.sides[text].ids[row.starts[text] : row.starts[text] + size])
+                window = self.sides[text].ids[row.starts[text] : row.starts[text] + size]
+                run = as_list(window) if size > _IDS_WORTH_A_KERNEL else window.tolist()
                 run[:0] = ids  # Cheaper than to copy the run, which counts a reference to each id.
                 ids = run
             lists.append(ids)

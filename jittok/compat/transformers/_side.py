@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.compat.transformers._pipeline import Pipeline
-from jittok.encoding.driver import gather
 from jittok.encoding.inputs import locate_batch
 from jittok.kernels.jit import I64
 from jittok.open_tables.splitting import split_batch
-from jittok.spans.span_job import SpanJob
 from jittok.spec.models import Unigram
 
 
@@ -53,10 +51,8 @@ class Side:
     @cached_property
     def _places(self) -> tuple[I64, NDArray[np.int32]]:
         pipeline = self._pipeline
-        encoder, departures = pipeline.engine.encoder, pipeline.departures
-        job = SpanJob(encoder, pipeline.options[self._splits_special], "char", for_windows=True)
-        found = gather(encoder.workspaces, job, locate_batch(self._units), None)
-        spans, words = found.spans.used().reshape(-1, 2), found.words.used()
+        departures = pipeline.departures
+        spans, words = pipeline.places_jobs[self._splits_special].places(self._units)
         for unit, (start, end) in zip(self._units, pairwise(self._unit_offsets), strict=True):
             if departures and start < end and departures.search(unit):
                 spans[start:end] = pipeline.original_encoding(unit, self._splits_special).offsets

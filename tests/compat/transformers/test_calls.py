@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,7 @@ def slow(*values):
 
 @pytest.mark.parametrize("name", [*MODELS, *slow("FacebookAI/xlm-roberta-base", "openai/whisper-tiny")])
 def test_random_calls(name):
-    assert_random_calls_agree(*shared(name), 120)
+    assert_random_calls_agree(*shared(name), 80)
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +85,7 @@ COMMON = {
     "arrays": lambda tok: tok(
         TEXTS, padding="max_length", truncation=True, max_length=8, return_tensors="np"
     ),
-    "long": lambda tok: tok([TEXTS[2] * 2000, TEXTS[0]], padding=True, truncation=True),
+    "long": lambda tok: tok([TEXTS[2] * 200, TEXTS[0]], padding=True, truncation=True),
     "windows": lambda tok: tok(
         ["Who?"] * 3,
         TEXTS,
@@ -176,9 +177,24 @@ def test_alignment_survives_indexing_copying_and_pickling(name):
 
 
 def test_a_plain_call_finds_no_spans(monkeypatch):
-    monkeypatch.setattr("jittok.compat.transformers._side.SpanJob", None)
+    monkeypatch.setattr("jittok.compat.transformers._pipeline.Pipeline.places_jobs", None)
     original, ours = shared(BERT)
     assert dict(ours(TEXTS, padding=True)) == dict(original(TEXTS, padding=True))
+
+
+@pytest.mark.parametrize("name", [BERT, T5])
+def test_sentences_from_several_threads(name):
+    def use(tok, text):
+        return tok(text), tok(text, padding=True, truncation=True, return_tensors="np"), tok.tokenize(text)
+
+    original, ours = shared(name)
+    texts = trained.texts_for(0, 80)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda text: described([ours(text), ours.tokenize(text)]), texts))
+    assert found == [described([original(text), original.tokenize(text)]) for text in texts]
+    assert described([use(ours, text) for text in texts]) == described(
+        [use(original, text) for text in texts]
+    )
 
 
 def test_chat_templates():

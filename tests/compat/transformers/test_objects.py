@@ -90,6 +90,12 @@ def test_languages_switch_without_reading_the_vocabulary_again(monkeypatch):
         assert_follows(original, ours, lambda tok: tok(["a b"], text_target=["b a"]))
 
 
+def test_a_class_that_overrides_encoding_keeps_its_override():
+    pieces = ["<unk>", "<s>", "</s>", "▁", "a", "b"]
+    original = transformers.CodeLlamaTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}, merges=[])
+    assert_follows(original, wrap(original), lambda tok: [tok(text) for text in ("a <FILL_ME> b", "a b")])
+
+
 @pytest.mark.parametrize("twin", [copy.copy, copy.deepcopy, lambda tok: pickle.loads(pickle.dumps(tok))])
 def test_copies_run_on_jittok(twin):
     original, ours = small(), wrap(small())
