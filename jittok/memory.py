@@ -90,9 +90,11 @@ def forget_results() -> None:
 class GrowingArray:
     """Small, it is an ordinary array. Large, it is a memory map, which Linux moves by its page tables."""
 
+    _pages: Pages | None = None
+    """On the class, so that `__del__` finds it after a Ctrl-C in `__init__`."""
+
     def __init__(self, dtype: DTypeLike) -> None:
         self._array: NDArray[Any] = np.empty(0, dtype)
-        self._pages: Pages | None = None
         self.size = 0
 
     def room(self, count: int, likely: int = 0) -> NDArray[Any]:

@@ -60,6 +60,9 @@ class PiecesJob(Job[Result]):
     def take(self, text: Text, pieces: Pieces, cursor: Cursor, results: Result) -> None:
         """Add what is wanted of the cursor's block to `results`."""
 
+    def cuts(self) -> CutTable:
+        return self.plan.piece_cuts(self.front) if self._splits else self.plan.text_cuts(self.front)
+
     def run(self, workspace: Workspace, cursor: Cursor, room: Room, results: Result) -> int:
         key, capacity = (PiecesJob, self.front.allowed, self._splits), room.capacity
         source, step, text, pieces = workspace.kept(key, capacity, lambda: self._bind(capacity))
@@ -92,9 +95,6 @@ class _LookingJob(PiecesJob[list[Seen]]):
     def __init__(self, encoder: Encoder, look: Callable[[Text, Pieces], Seen], splits: bool) -> None:
         super().__init__(encoder.plan, encoder.front(()), splits)
         self._look = look
-
-    def cuts(self) -> CutTable:
-        return self.plan.text_cuts(self.front)
 
     def new_results(self) -> list[Seen]:
         return []

@@ -8,7 +8,8 @@ import numpy as np
 
 from jittok.encoding.word_cache import CacheInfo, bytes_in_use, cache_info, new_cache
 from jittok.kernels.cache.entries import Cache
-from jittok.kernels.small_requests import set_busy
+from jittok.kernels.jit import cpython
+from jittok.kernels.small_requests import claim_for, release_for
 from jittok.stages import buffers
 
 Bound = TypeVar("Bound")
@@ -22,7 +23,7 @@ _BUFFER_BYTES = 6 << 20
 
 class Workspace:
     def __init__(self) -> None:
-        self.busy = np.zeros(1, np.int64)
+        self.busy = np.zeros(2, np.int64)
         self.caches: list[Cache] = []
         self._kept: dict[Hashable, Any] = {}
 
@@ -33,9 +34,17 @@ class Workspace:
             self.caches.append(new_cache())
         return self.caches[0]
 
-    def set_busy(self, wanted: bool) -> bool:
-        """Claim the workspace or release it. False means that another thread has it."""
-        return bool(self.kept(wanted, buffers.CAPACITY, lambda: set_busy.bind(self.busy, wanted))())
+    @property
+    def switches(self) -> tuple[Callable[[object], int], ...]:
+        """`claim_for` and `release_for`, as built-in functions of an owner."""
+        return self.kept(
+            claim_for,
+            buffers.CAPACITY,
+            lambda: tuple(
+                cpython.builtin(kernel.bind(self.busy, cpython.NO_ARGUMENT))
+                for kernel in (claim_for, release_for)
+            ),
+        )
 
     def kept(self, key: Hashable, capacity: int, bind: Callable[[], Bound]) -> Bound:
         """What `bind` makes, which costs more than a page of text does.
@@ -73,20 +82,31 @@ class Workspaces:
 
     @contextmanager
     def borrowed(self) -> Iterator[Workspace]:
-        """One that no other thread is using."""
-        while not (workspace := self.likely_idle()).set_busy(True):
-            pass
-        try:
-            yield workspace
-        finally:
-            workspace.set_busy(False)
+        """One that no other thread is using.
+
+        Ctrl-C may come just after the claim, or as any Python function starts. So the workspace itself knows
+        its owner, and nothing but a built-in runs to release it.
+        """
+        owner = object()
+        while True:
+            workspace = self.likely_idle()
+            claim, release = workspace.switches
+            try:
+                if claim(owner):
+                    yield workspace
+                    return
+            finally:
+                release(owner)
 
     def trim(self) -> None:
         """Drop the idle workspaces that pass the limit. Each stays claimed, as a thread may have seen it."""
         held = 0
         for workspace in self._all[:]:
             held += _BUFFER_BYTES + sum(map(bytes_in_use, workspace.caches))
-            if held > _MOST_IDLE_BYTES and workspace is not self.first and workspace.set_busy(True):
+            if held <= _MOST_IDLE_BYTES or workspace is self.first:
+                continue
+            claim, _ = workspace.switches
+            if claim(self):
                 self._all.remove(workspace)
                 self._retired = cache_info(workspace.caches, self._retired)._replace(size=0)
 

@@ -33,13 +33,14 @@ _MOST_UNITS_WITH_GIL = 1 << 12
 
 LIST, COUNT, ARRAY, ROWS, ROW_COUNTS, ROWS_WITH_SPANS = range(6)
 """What a request gives. The first three take one text, and the others a list. `ROWS` are ids and offsets."""
+_OWNER = 1
 
 
 class Slots(NamedTuple):
     """A workspace's arrays for its one small task, and for the results until they are copied out."""
 
     busy: I64
-    """Whether some thread has the workspace."""
+    """Whether some thread has the workspace, and then the `_OWNER` that it was claimed for, if any."""
     parts: I64
     cursor: I64
     counts: I64
@@ -145,9 +146,18 @@ def _put_words(arrays: int, index: int, words: I64, rows: int, columns: int, obj
 
 
 @gil_kernel
-def set_busy(busy: I64, wanted: bool) -> int:
-    """Whether the flag was changed."""
-    if wanted:
-        return claim(busy)
-    release(busy)
-    return 1
+def claim_for(busy: I64, owner: Argument) -> int:
+    """1 if the workspace was idle and is now the owner's, or else 0."""
+    if not claim(busy):
+        return PyLong_FromLongLong(0)
+    busy[_OWNER] = owner
+    return PyLong_FromLongLong(1)
+
+
+@gil_kernel
+def release_for(busy: I64, owner: Argument) -> int:
+    """It does nothing to a workspace that is not the owner's."""
+    if busy[_OWNER] == owner:
+        busy[_OWNER] = 0
+        release(busy)
+    return PyLong_FromLongLong(0)

@@ -11,10 +11,8 @@ from jittok.encoding.inputs import Located
 from jittok.encoding.pieces import PiecesJob
 from jittok.kernels.jit import I64, U8
 from jittok.kernels.text.block import TOKEN_BYTES, Pieces, Text
-from jittok.kernels.text.cuts import CutTable
 from jittok.kernels.text.piece_batch import ADDED_WORDS, SPARE_BYTES, Written, write_pieces
 from jittok.memory import GrowingArray
-from jittok.stages.cut_table import cut_table
 
 
 class PieceBatch(NamedTuple):
@@ -79,16 +77,6 @@ class _Found:
 
 
 class _SplitJob(PiecesJob[_Found]):
-    def cuts(self) -> CutTable:
-        """The model has no say, since a cut that changes no id may still be inside a piece."""
-        plan, allows = self.plan, bool(self.front.allowed)
-
-        def build() -> CutTable:
-            front = plan.front(plan.special_tokens) if allows else self.front
-            return cut_table([*front.rewriters, *plan.rewriters, plan.splitter])
-
-        return plan.store.get("special-pieces" if allows else "pieces", CutTable, build)
-
     def new_results(self) -> _Found:
         return _Found()
 

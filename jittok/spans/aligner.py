@@ -16,10 +16,8 @@ from jittok.kernels.spans.origins import trace_back
 from jittok.kernels.spans.token_ranges import TOKEN_LIMIT, Ranges, place_tokens
 from jittok.kernels.spans.trimming import BY_TEXT, Trimming, count_margins
 from jittok.kernels.text.block import PADDING, Text
-from jittok.kernels.text.cuts import CutTable
 from jittok.spans.trimming import trimming_of
 from jittok.stages import buffers
-from jittok.stages.cut_table import cut_table
 from jittok.stages.plan import Front, Plan
 
 
@@ -35,7 +33,7 @@ class Aligner:
     """What spans need beside a plan."""
 
     def __init__(self, plan: Plan) -> None:
-        self._rewriters, self._splitter, self._store = plan.rewriters, plan.splitter, plan.store
+        self._rewriters, self._splitter = plan.rewriters, plan.splitter
         vocabulary, self._model = plan.spec.vocabulary, plan.model
         starts = np.zeros(vocab_size(plan.spec), np.int64)
         sizes = np.zeros(len(starts), np.int32)
@@ -45,22 +43,12 @@ class Aligner:
         """How much text each token covers. Where that is not enough, a piece is irregular."""
         self.may_drop = len(self._lengths.droppable) > 0
         self.trimming = trimming_of(plan)
-        self._piece_cuts: dict[bool, CutTable] = {}
 
     @cached_property
     def trimming_by_text(self) -> Trimming:
         """The part that cannot be done later from the ids."""
         leading, trailing = np.minimum(self.trimming.leading, 0), np.zeros_like(self.trimming.trailing)
         return self.trimming._replace(leading=leading, trailing=trailing)
-
-    def piece_cuts(self, front: Front) -> CutTable:
-        """The safe cuts that are never within a piece. `front` allows all special tokens, or none."""
-        key = bool(front.allowed)
-        if key not in self._piece_cuts:
-            stages = [*front.rewriters, *self._rewriters, self._splitter]
-            name = "special-pieces" if key else "pieces"
-            self._piece_cuts[key] = self._store.get(name, CutTable, lambda: cut_table(stages))
-        return self._piece_cuts[key]
 
     def bind(self, plain: Program, front: Front) -> SpanProgram:
         text, tokens, capacity = plain.text, plain.tokens, plain.text.capacity

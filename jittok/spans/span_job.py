@@ -42,9 +42,7 @@ class SpanJob(RowsJob[SpanResults]):
     def cuts(self) -> CutTable:
         """Word ids count whole pieces, and a dropped character moves the spans of the rest of its piece."""
         if self._keeps_words or self._aligner.may_drop:
-            return self._aligner.piece_cuts(
-                self._encoder.front("all") if self._front.allowed else self._front
-            )
+            return self._encoder.plan.piece_cuts(self._front)
         return self._encoder.plan.text_cuts(self._front)
 
     def new_results(self) -> SpanResults:

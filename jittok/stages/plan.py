@@ -21,7 +21,7 @@ from jittok.stages.models.choose import model_stage, takes_bytes
 from jittok.stages.normalizers.choose import normalized, normalizer_stages
 from jittok.stages.pre_tokenizers.choose import pre_tokenizer_stages
 from jittok.stages.pre_tokenizers.first_prefix import check_first_prefix
-from jittok.stages.stage import Rewriter
+from jittok.stages.stage import Rewriter, Stage
 from jittok.stages.store import TableStore
 
 _NO_IDS = np.empty(0, np.uint32)
@@ -50,6 +50,7 @@ class Plan:
         self.model = model_stage(spec, self.store)
         self.word_cuts = self._cut_table("words", [])
         self.caches_words = finds_words(self.word_cuts)
+        self._piece_cuts: dict[str, CutTable] = {}
 
         slots = [slot.content for slot in spec.template.single]
         self.prefix = np.array(slots[: slots.index("A")], np.uint32)
@@ -68,6 +69,14 @@ class Plan:
         if not front.rewriters:
             return self.word_cuts
         return self._cuts_with_special_tokens if front.allowed else self._cuts_with_added_tokens
+
+    def piece_cuts(self, front: Front) -> CutTable:
+        """The cuts that are never inside a piece. The model has no say, since it allows some that are."""
+        name, allowed = ("special-pieces", self.special_tokens) if front.allowed else ("pieces", frozenset())
+        if name not in self._piece_cuts:
+            stages: list[Stage] = [*self._front_stages(allowed), *self.rewriters, self.splitter]
+            self._piece_cuts[name] = self.store.get(name, CutTable, lambda: cut_table(stages))
+        return self._piece_cuts[name]
 
     @cached_property
     def _cuts_with_added_tokens(self) -> CutTable:

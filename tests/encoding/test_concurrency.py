@@ -114,3 +114,30 @@ def test_ctrl_c_stops_a_batch_and_leaves_the_tokenizer_right(method, copies, thr
     result = run_python(program, SENTENCE, method, copies, threads, status=-signal.SIGINT)
     assert json.loads(result.stdout) == [reference("embedded").encode(SENTENCE)]
     assert result.stderr.splitlines()[-1] == "KeyboardInterrupt"
+
+
+@posix_only
+def test_ctrl_c_at_any_moment_leaves_no_workspace_busy():
+    program = """
+        import gc, random, signal
+        import jittok
+
+        tok, rng = jittok.load(), random.Random(0)
+        calls = lambda: tok.encode_batch(("Hello",)), lambda: tok.truncate("Hello world", 1)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for call in calls:
+            call()
+            for _ in range(400):
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, rng.uniform(1e-5, 1e-3))
+                    for _ in range(100):
+                        call()
+                    signal.setitimer(signal.ITIMER_REAL, 0)
+                except KeyboardInterrupt:
+                    pass
+        gc.collect()
+        print(sum(workspace.busy[0] for workspace in tok._encoder.workspaces._all))
+    """
+    result = run_python(program)
+    assert result.stdout.split() == ["0"]
+    assert "AttributeError" not in result.stderr

@@ -54,6 +54,14 @@ def test_pieces_are_those_of_split(gpt2):
     assert rows(np.array(found, object), pieces.text_offsets) == expected
 
 
+@pytest.mark.parametrize("name", ["mistral.model", "mistral.json", "t5.model", "rwkv_world"])
+def test_split_never_cuts_a_long_piece(name):
+    tok, text = tokenizer(name), "One fish, two fish. " * 6000
+    pieces = tok.split_batch([text])
+    assert [piece.encode() for piece in tok.split(text)] == strings(pieces.data, pieces.offsets)
+    assert len(tok.split(text)) == 1
+
+
 @pytest.mark.parametrize("name", ["embedded", "mistral.model", "rwkv_world"])
 def test_long_texts_on_several_threads(name):
     special = "".join(list(reference(name).special_tokens)[:1])
