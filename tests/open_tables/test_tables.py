@@ -101,6 +101,18 @@ def test_merge_pieces_in_a_users_function(gpt2):
         merge(gpt2.tables, data, offsets + 1)
 
 
+def test_constant_arguments_in_a_users_function(gpt2):
+    """The compiler works out a part of each hash beforehand, and has to let it overflow."""
+
+    @numba.njit
+    def look_up(tables, data):
+        ids = find_token(tables, data, 0, 2), find_token(tables, data, 0, 4), find_token(tables, data, 4, 16)
+        return ids, find_token(tables, b" the", 0, 4), find_merge(tables, 220, 83)[1]
+
+    [t], [the], [information] = map(reference("embedded").encode, [" t", " the", " information"])
+    assert look_up(gpt2.tables, b" the information") == ((t, the, information), the, t)
+
+
 def test_other_types_of_argument(gpt2):
     assert find_merge(gpt2.tables, np.uint32(220), np.uint64(83)) == (0, 256)
     assert find_merge(gpt2.tables, 50256, 50256) == (-1, -1)

@@ -20,7 +20,7 @@ annotations give:
 - A parameter is an `int`, a `bool`, a flat array (`U8`, `U16`, `U32`, `I32`, `I64`, `F32`, `F64`), a `Step`
   to `run`, or a NamedTuple of these. A kernel returns an `int`. A helper may also take a `float`, and return
   a `bool`, a `float`, a tuple or None.
-- Every integer is an int64: a load widens and a store truncates, so no type ever merges into a float.
+- Every integer is an int64 that wraps: a load widens and a store truncates, so no type merges into a float.
 - An array has `[index]` and `len`, and nothing else: no slices and no negative indices. Wide loads, copies
   and bit tricks are in `primitives` and `vectors`.
 - Under `NUMBA_BOUNDSCHECK=1` every access is checked.

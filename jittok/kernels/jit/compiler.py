@@ -152,6 +152,7 @@ class _Unoptimized(codegen.JITCodeLibrary):
                 and "alwaysinline" not in function.attributes
             ):
                 function.attributes.add("noinline")
+            _let_integers_wrap(function)
         super().add_ir_module(module)
 
     def _optimize_functions(self, module: Any) -> None:
@@ -162,6 +163,14 @@ class _Unoptimized(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+def _let_integers_wrap(function: Any) -> None:
+    """Numba tells LLVM that no signed sum or product overflows. Those of hashes and masks do."""
+    for block in function.blocks:
+        for instruction in block.instructions:
+            if instruction.opname in ("add", "sub", "mul"):
+                instruction.flags = [flag for flag in instruction.flags if flag != "nsw"]
 
 
 class _Lowering(compiler.Compiler):
