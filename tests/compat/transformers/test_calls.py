@@ -1,11 +1,9 @@
 """Calls of the transformers drop-in give what the original gives, and run on jittok."""
 
 import copy
-import os
 import pickle
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ import transformers
 
 from jittok.compat.transformers import AutoTokenizer, wrap
 from tests.support import trained
+from tests.support.data import data_file
 from tests.support.drop_in import (
     BERT,
     GPT2,
@@ -42,10 +41,8 @@ def test_random_calls(name):
 
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
-    if not (data := os.environ.get("JITTOK_TEST_DATA")):
-        pytest.skip("needs folders.tar.xz: set JITTOK_TEST_DATA to the folder of test data")
     root = tmp_path_factory.mktemp("folders")
-    with tarfile.open(Path(data, "folders.tar.xz")) as archive:
+    with tarfile.open(data_file("folders.tar")) as archive:
         archive.extractall(root, filter="data")
     return root
 
