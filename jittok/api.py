@@ -21,13 +21,15 @@ def load(
     source: object = None,
     *,
     revision: str | None = None,
+    subfolder: str | os.PathLike[str] | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
 ) -> Tokenizer:
     """Load a tokenizer. With no source it is GPT-2, which needs no network.
 
     A `str` is tried as a file or folder, then as a known name such as `"cl100k_base"`, then as a Hugging
-    Face repository, at `revision`. A `Path` never downloads. A file's format is told by its content.
+    Face repository, at `revision`. `subfolder` names a folder inside a folder or a repository. A `Path` never
+    downloads. A file's format is told by its content.
     A live `tiktoken.Encoding`, `tokenizers.Tokenizer` or fast transformers tokenizer is copied as it is now.
     `pattern` and `special_tokens` are for a rank file that jittok does not recognise.
 
@@ -35,7 +37,11 @@ def load(
     [15496, 995]
     """
     with suppress(MemoryError):  # An error raised inside would keep all that was read alive.
-        return Tokenizer(read(source, revision=revision, pattern=pattern, special_tokens=special_tokens))
+        return Tokenizer(
+            read(
+                source, revision=revision, subfolder=subfolder, pattern=pattern, special_tokens=special_tokens
+            )
+        )
     name = repr(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else "The tokenizer"
     raise OutOfMemoryError(f"{name} takes more memory to load than there is. Free some, or raise the limit.")
 

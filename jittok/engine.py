@@ -23,8 +23,9 @@ class Engine:
         self.lexicon = Lexicon(loaded.spec)
         self.piece_workspaces = Workspaces()
         """For the model alone. The same bytes have other ids as a piece than as a word of a text."""
+        self.read_bare_file = loaded.read_bare_file
         self._loaded = loaded
-        self._packed: str | bytes | None = None
+        self._packed: pickling.Packed | None = None
 
     @property
     def model_name(self) -> str:
@@ -43,7 +44,7 @@ class Engine:
         self.encoder.clear()
         self.piece_workspaces = Workspaces()
 
-    def packed(self) -> str | bytes:
+    def packed(self) -> pickling.Packed:
         """What a pickle holds. It is made once, since `datasets` pickles a tokenizer for every `map`."""
         self._packed = self._packed or pickling.pack(self._loaded)
         return self._packed
@@ -52,6 +53,6 @@ class Engine:
         return _unpickle, (self.packed(),)
 
 
-def _unpickle(packed: str | bytes) -> Engine:
+def _unpickle(packed: pickling.Packed) -> Engine:
     """The pickles of views name this function, so it must stay where it is."""
     return Engine(pickling.unpack(packed))

@@ -739,6 +739,18 @@ class Tokenizer:
         """
         save(self._spec, path)
 
+    def save_pretrained(self, folder: str | os.PathLike[str]) -> None:
+        """Write a folder that transformers' `AutoTokenizer` and `jittok.load` both read as this tokenizer.
+
+        >>> jittok.load().save_pretrained("my-model")
+        >>> jittok.load("my-model").eos_id
+        50256
+        """
+        from jittok.formats.saving_folders import save_folder
+        from jittok.model_inputs.results import untaken_names
+
+        save_folder(self._spec, folder, untaken_names(self._spec))
+
     def cache_info(self) -> CacheInfo:
         """What the word caches have done, summed over the workers.
 
@@ -802,6 +814,6 @@ def engine_of(tok: Tokenizer) -> Engine:
     return tok._engine  # noqa: SLF001
 
 
-def _unpickle(packed: str | bytes) -> Tokenizer:
+def _unpickle(packed: pickling.Packed) -> Tokenizer:
     """Pickles name this function, so it must stay where it is."""
     return Tokenizer(pickling.unpack(packed))

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -53,7 +54,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(arguments: list[str]) -> int:
     """click's own `main` would print several lines for a usage error, and two for Ctrl-C."""
     try:
-        with program.make_context("jittok", arguments or ["--help"]) as context:
+        with (
+            warnings.catch_warnings(action="always", category=UserWarning),
+            program.make_context("jittok", arguments or ["--help"]) as context,
+        ):
+            warnings.showwarning = lambda message, *where: notice(" ".join(str(message).split()))
             program.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code

@@ -41,8 +41,12 @@ def _special_tokens(context: click.Context, option: click.Parameter, pairs: tupl
     return tokens or None
 
 
+LOADING_DETAILS = ("revision", "subfolder", "pattern", "special_tokens")
 loading_details = together(
     click.option("--revision", help="A branch, tag or commit of a Hugging Face repository."),
+    click.option(
+        "--subfolder", metavar="PATH", help="The tokenizer's folder inside a repository or a folder."
+    ),
     click.option("--pattern", metavar="REGEX", help="The split pattern of an unknown rank file."),
     click.option(
         "--special-token",
@@ -116,5 +120,5 @@ def load(given: dict[str, Any], source: str | None = None) -> jittok.Tokenizer:
     named = given.pop("tokenizer", None)
     if named is not None and source is not None:
         raise click.UsageError("Name the tokenizer once: as an argument, or with --tokenizer.")
-    details = take(given, "revision", "pattern", "special_tokens")
+    details = take(given, *LOADING_DETAILS)
     return jittok.load(named if source is None else source, **details)

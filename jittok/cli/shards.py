@@ -1,7 +1,7 @@
 """The commands for folders of shards: `shard`, `unshard`, `retokenize` and `verify`."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -9,7 +9,7 @@ import click
 import jittok
 from jittok.cli import options
 from jittok.cli.output import as_json, in_terminal, notice, report, write_text
-from jittok.errors import InvalidValueError, UnsupportedError
+from jittok.errors import InvalidValueError, JittokError, UnsupportedError
 from jittok.progress import progress as progress_bar
 
 
@@ -79,7 +79,7 @@ def retokenize(source: str, out: str, to: str, scheduler: str | None, in_json: b
     """
     from jittok.shards import retokenizing
 
-    toks = options.load(given), jittok.load(to)
+    toks = _load_writer(given, source), jittok.load(to)
     with _cluster(scheduler) as client:
         written = retokenizing.retokenize(*toks, source, out, executor=client, **_without_unset(given))
     _report_written(written.manifest, out, in_json)
@@ -102,8 +102,7 @@ def unshard(
     """
     from jittok.shards.retokenizing import decoded_batches, open_documents
 
-    tok = options.load(given)
-    shards = open_documents(tok, folder, split)
+    tok, shards = open_documents(_load_writer(given, folder), folder, split)
     batches = decoded_batches(tok, shards, range(len(shards)))
     documents = (parts for batch in batches for parts in (zip(batch) if isinstance(batch, list) else [batch]))
     with progress_bar(len(shards), "Decoding", " documents", progress and not in_terminal()) as advance:
@@ -137,6 +136,24 @@ def summary(manifest: dict[str, Any]) -> dict[str, Any]:
         "skipped": manifest["skipped_count"],
         "splits": splits,
     }
+
+
+def _load_writer(given: dict[str, Any], shards: str) -> jittok.Tokenizer:
+    """A folder that is refused today may have written the shards, when it was read as its bare file."""
+    from jittok.formats.native import fingerprint
+    from jittok.formats.sources import read
+    from jittok.shards.folder import folder_path
+    from jittok.shards.manifest import read_manifest
+
+    source, details = given["tokenizer"], {name: given[name] for name in options.LOADING_DETAILS}
+    try:
+        return options.load(given)
+    except InvalidValueError:
+        with suppress(JittokError):
+            loaded = read(source, **details, as_bare_file=True)
+            if fingerprint(loaded.spec) == read_manifest(folder_path(shards)).tokenizer.fingerprint:
+                return jittok.Tokenizer(loaded)
+        raise
 
 
 def _report_written(manifest: dict[str, Any], out: str, in_json: bool) -> None:

@@ -1,6 +1,5 @@
 """The commands about a tokenizer itself: `info`, `convert` and `train`."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 import jittok
 from jittok.cli import options
-from jittok.cli.output import notice, report
+from jittok.cli.output import report
 from jittok.cli.shards import summary
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.tokenizer import Tokenizer, engine_of
@@ -51,9 +50,7 @@ def train(paths: tuple[str, ...], out: str, pattern: str | None, in_json: bool, 
     A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input.
     """
     options.check_field(paths, given)
-    with warnings.catch_warnings(action="always", category=UserWarning):
-        warnings.showwarning = lambda message, *where: notice(" ".join(str(message).split()))
-        tok = jittok.train(files=paths or "-", pattern=GPT2_PATTERN if pattern is None else pattern, **given)
+    tok = jittok.train(files=paths or "-", pattern=GPT2_PATTERN if pattern is None else pattern, **given)
     tok.save(out)
     report({"saved": out, "vocab_size": tok.vocab_size, "special_tokens": tok.special_tokens}, in_json)
 

@@ -1,14 +1,16 @@
 """BERT's `vocab.txt`: one WordPiece token a line, with its options in the configuration beside it."""
 
-import io
 import re
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from jittok.errors import FormatError, MissingFileError
+from jittok.errors import FormatError, JittokError, MissingFileError
 from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration
-from jittok.formats.files import decode, quoted
+from jittok.formats.files import decode, label, quoted
+from jittok.formats.json_nodes import parse
 from jittok.spec.decoders import WordPieceDecoder
 from jittok.spec.models import WordPiece
 from jittok.spec.normalizers import BertNormalizer
@@ -21,6 +23,8 @@ _BERT_CLASSES = re.compile(
     r"((Conv|Distil|Mobile|Retri|Squeeze)?Bert|DPR\w+|Electra|LayoutLM|Lxmert|PreTrained)Tokenizer(Fast)?"
 )
 _ROLES = ("unk", "cls", "sep", "pad", "mask")
+_SPARE_ROWS = 32
+_PADDING_STEPS = (1, 100, 1000, *(1 << power for power in range(6, 13)))
 
 
 def recognises(path: Path, data: bytes) -> bool:
@@ -67,9 +71,30 @@ def read(data: bytes, name: str, configuration: Configuration) -> Spec:
     return check(configuration.with_roles(spec, ids_by_token), name)
 
 
+def warn_if_truncated(path: Path, spec: Spec) -> None:
+    """The format cannot show a cut, but the `config.json` beside it counts the model's embeddings."""
+    rows = None
+    with suppress(JittokError):  # many other programs have a config.json
+        model = parse(Configuration(path.parent).contents("config.json"), "config.json")
+        rows = model["vocab_size"].value or model["text_config"]["vocab_size"].value
+    size = 1 + max([int(spec.vocabulary.ids.max()), *(token.id for token in spec.added_tokens)])
+    if type(rows) is int and rows > size and rows - size >= _most_padding(rows):
+        warnings.warn(
+            f"{label(path)} may be truncated: it gives {size:,} ids, and the config.json beside it has "
+            f"vocab_size {quoted(rows)}. If so, its ids are not the model's: download or copy it again.",
+            stacklevel=4,
+        )
+
+
+def _most_padding(rows: int) -> int:
+    """Embeddings are rounded up to a multiple of a power of two or of ten, or have a few spare rows."""
+    return max(_SPARE_ROWS, *(step for step in _PADDING_STEPS if rows % step == 0))
+
+
 def _ids_by_token(text: str, name: str) -> dict[str, int]:
     """A token's id is its line's index. One that is listed twice has the later id, as in tokenizers."""
-    tokens = [line.rstrip(" \t\n") for line in io.StringIO(text.rstrip(" \t\r\n"), newline=None)]
+    lines = text.rstrip(" \t\r\n")
+    tokens = [line.rstrip(" \t\r") for line in lines.split("\n" if "\n" in lines else "\r")]
     if not tokens[0]:
         raise FormatError(f"{name}, line 1: a blank first line would shift every id. Remove it.")
     return {token: id_ for id_, token in enumerate(tokens)}

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import msgspec
 
+from jittok.engine import Engine
 from jittok.errors import InvalidTypeError, InvalidValueError, StorageError
+from jittok.shards import first_reading
 from jittok.shards.layouts import Layout
 from jittok.shards.manifest import NAME, WORK_FOLDER, Manifest, Recipe, read_manifest
 from jittok.shards.stored_files import damaged
@@ -29,6 +31,23 @@ def folder_path(out: str | os.PathLike[str]) -> Path:
     if "://" in str(out) or not str(out):
         raise InvalidValueError(f"Shards lie in a local or mounted folder, and {str(out)!r} is not one.")
     return Path(os.path.expanduser(out)).absolute()
+
+
+def continued(out: Path, recipe: Recipe, engine: Engine) -> Recipe:
+    """`recipe`, under the tokenizer's former fingerprint if the folder has that and the ids are the same."""
+    try:
+        earlier = _earlier_recipe(out)
+    except OSError:  # `claimed` meets it too, and reports it.
+        return recipe
+    if not earlier or not (bare := first_reading.bare_file_of(earlier, engine)):
+        return recipe
+    if obstacle := first_reading.obstacle(earlier, recipe, bare, engine.spec):
+        raise InvalidValueError(
+            f"{out} holds shards that were made from the tokenizer's bare file, which is how jittok used to "
+            f"read its folder. The folder is now read as transformers reads it, {obstacle}. Otherwise write "
+            "to another folder, or delete this one to start again."
+        )
+    return msgspec.structs.replace(recipe, tokenizer=earlier.tokenizer)
 
 
 @contextmanager
@@ -70,9 +89,8 @@ def _inspect(out: Path, recipe: Recipe) -> bool:
     if out.exists() and not out.is_dir():
         raise InvalidValueError(f"{out} is a file. Name a new or empty folder.")
     names = {path.name for path in out.glob("*")} - {WORK_FOLDER, *_LEFT_BY_THE_SYSTEM}
-    claim = _read_claim(out)
-    earlier = read_manifest(out) if (finished := (out / NAME).exists()) else claim and claim.recipe
-    if earlier:
+    finished = (out / NAME).exists()
+    if earlier := _earlier_recipe(out):
         for difference in _differences(earlier, recipe):
             raise InvalidValueError(f"{out} holds shards that were made {difference}. {_START_AGAIN}")
         layout = Layout.of(recipe)
@@ -82,6 +100,13 @@ def _inspect(out: Path, recipe: Recipe) -> bool:
             f"{out} holds {min(names)!r}, which this job did not write. Name a new or empty folder."
         )
     return finished
+
+
+def _earlier_recipe(out: Path) -> Recipe | None:
+    claim = _read_claim(out)
+    if (out / NAME).exists():
+        return read_manifest(out)
+    return claim.recipe if claim else None
 
 
 def _read_claim(out: Path) -> _Claim | None:

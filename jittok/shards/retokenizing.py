@@ -12,6 +12,8 @@ import numpy as np
 from jittok.corpora.encoding import Encoded
 from jittok.errors import InvalidValueError, UnsupportedError
 from jittok.formats.native import fingerprint
+from jittok.formats.sources import Loaded
+from jittok.shards.first_reading import bare_file_of
 from jittok.shards.folder import folder_path
 from jittok.shards.layouts import Ids
 from jittok.shards.manifest import NAME, Input, read_manifest, storable
@@ -45,7 +47,7 @@ def retokenize(
     **options: Any,
 ) -> Shards:
     """Documents keep their order and their splits. `format` and `shard_tokens` default to the source's."""
-    train = open_documents(source_tok, source, "train")
+    source_tok, train = open_documents(source_tok, source, "train")
     manifest, folder = train.manifest, folder_path(out)
     for name in (name for name in ("val_fraction", "shuffle") if options.get(name)):
         raise InvalidValueError(f"retokenize keeps the order and the splits, so it takes no {name}.")
@@ -53,7 +55,7 @@ def retokenize(
     checked = checked_options(target_tok, **inherited | options)
     splits = {"train": train}
     if "val" in manifest.splits:
-        splits["val"] = open_documents(source_tok, source, "val")
+        splits["val"] = open_documents(source_tok, source, "val")[1]
     described = (path := train.folder / NAME).read_bytes()
     origin = Input(storable(str(path)), len(described), hashlib.sha256(described).hexdigest())
     return run(
@@ -106,7 +108,8 @@ def _encode(
     yield Encoded(bytes_read=bundle.size)
 
 
-def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> SplitReader:
+def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> tuple[Tokenizer, SplitReader]:
+    """The tokenizer that wrote the shards, which is `tok` or the first reading of its folder, and a split."""
     folder = folder_path(out)
     manifest = read_manifest(folder)
     shards = SplitReader(folder, manifest, split)
@@ -115,12 +118,14 @@ def open_documents(tok: Tokenizer, out: str | os.PathLike[str], split: str) -> S
             f"{out} has the contexts layout, whose rows repeat text and have no index of documents. "
             "Start from the corpus, or from shards of another format."
         )
+    if bare := bare_file_of(manifest, engine_of(tok)):
+        return Tokenizer(Loaded(bare.spec, engine_of(tok).name, known=False)), shards
     if manifest.tokenizer.fingerprint != fingerprint(engine_of(tok).spec):
         raise InvalidValueError(
             f"{out} was not written with {tok!r}, but with one of {manifest.tokenizer.vocab_size:,} ids "
             f"whose fingerprint begins {manifest.tokenizer.fingerprint[:12]}. Name that tokenizer."
         )
-    return shards
+    return tok, shards
 
 
 def decoded_batches(

@@ -21,7 +21,7 @@ from jittok.formats.native import fingerprint
 from jittok.progress import progress as progress_bar
 from jittok.shards import manifest
 from jittok.shards.cluster import run_on_cluster
-from jittok.shards.folder import claimed, finish, folder_path
+from jittok.shards.folder import claimed, continued, finish, folder_path
 from jittok.shards.layouts import Layout, id_type
 from jittok.shards.local import run_locally
 from jittok.shards.manifest import Format, Input, Manifest, Options, Recipe, storable
@@ -146,6 +146,7 @@ def run(
 
     identity = manifest.TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
     recipe = Recipe(manifest.VERSION, identity, options, id_type(options.format, tok.vocab_size), inputs)
+    recipe = continued(out, recipe, engine_of(tok))
     build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
     sizes = [bundle.size for bundle in bundles]
     digest = hashlib.sha256(msgspec.json.encode([__version__, recipe, sizes])).hexdigest()[:16]

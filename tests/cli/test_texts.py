@@ -104,7 +104,7 @@ def test_a_bad_record_stops_or_is_named(run, refusal):
         (["count", "--input-format", "xml"], 1, "--input-format must be"),
         (["count", "--threads", "0"], 2, "jittok count --help"),
         (["count", "--\x1b[2J"], 2, "No such option"),
-        (["count", "-t", "absent"], 1, "known name"),
+        (["count", "-t", "./absent"], 1, "known name"),
         (["count", "--special-token", "a"], 2, "TOKEN=ID"),
         (["cuont"], 2, "No such command"),
     ],

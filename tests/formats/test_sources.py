@@ -48,7 +48,7 @@ def served(tmp_path, monkeypatch):
 
 def test_a_name_is_downloaded_once(served, capsys):
     served.write_bytes(rank_bytes())
-    spec, name, known = sources.read("cl100k_base")
+    spec, name, known, _ = sources.read("cl100k_base")
     assert (name, known, spec.eos_id) == ("cl100k_base", True, 100257)
     served.unlink()
     assert fingerprint("cl100k_base") == native.fingerprint(spec)
@@ -82,9 +82,9 @@ def test_a_failed_download_says_how_to_load_locally(served, tmp_path):
 
 def test_a_path_comes_before_a_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert sources.read("gpt2")[1:] == ("gpt2", True)
+    assert sources.read("gpt2")[1:3] == ("gpt2", True)
     write_json(tmp_path, document(), "gpt2")
-    spec, _, known = sources.read("gpt2")
+    spec, _, known, _ = sources.read("gpt2")
     assert (spec.vocabulary.to_mapping(), known) == (VOCAB, False)
     assert sources.read(None).spec.eos_id == sources.read_known("gpt2").spec.eos_id == 50256
 
@@ -96,7 +96,9 @@ def test_gpt2_with_overrides_is_r50k():
     )
 
 
-@pytest.mark.parametrize("source", [Path("gpt2"), Path("owner/name"), "gpt-9", "a/tokenizer.json", "", "a\0"])
+@pytest.mark.parametrize(
+    "source", [Path("gpt2"), Path("owner/name"), "gpt-4.5", "a/tokenizer.json", "", "a\0"]
+)
 def test_missing(tmp_path, monkeypatch, source):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(errors.MissingFileError):
@@ -169,3 +171,14 @@ def test_hub_fetches_only_the_tokenizer_and_then_works_offline(tmp_path):
     fetched = {path.name for path in tmp_path.glob("*/snapshots/*/*")}
     assert {"tokenizer.json"} <= fetched <= {"tokenizer.json", *configuration.FILE_NAMES}
     assert run(repository, HF_HUB_OFFLINE="1").stdout == "1\n"
+
+
+@pytest.mark.parametrize("size", [24, files.FILE_LIMIT + 1])
+def test_gguf_is_refused_by_name(tmp_path, size):
+    with (tmp_path / "m.gguf").open("wb") as file:
+        file.write(b"GGUF\x03\0\0\0")
+        file.truncate(size)
+    with pytest.raises(errors.UnsupportedError, match="is a GGUF file"):
+        sources.read(tmp_path / "m.gguf")
+    with pytest.raises(errors.MissingFileError, match=r"m\.gguf.*GGUF"):
+        sources.read(tmp_path)

@@ -4,16 +4,16 @@ Readers are imported where they are needed: GPT-2 and a cached file need none of
 """
 
 import os
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
-from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError, StorageError
+from jittok.errors import InvalidTypeError, InvalidValueError, JittokError, MissingFileError
 from jittok.formats import embedded
-from jittok.formats.files import label, quoted
-from jittok.formats.sources import folders
+from jittok.formats.files import quoted
+from jittok.formats.sources import locating
 from jittok.formats.tiktoken import known_ranks
 from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.spec.tokenizer import Spec
@@ -21,8 +21,12 @@ from jittok.spec.vocabulary import Vocabulary
 
 KNOWN_NAMES = ("gpt2", *known_ranks.OPENAI)
 
-_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_FILE_SUFFIXES = (".json", ".jittok", ".tiktoken", ".model", ".txt", ".bpe")
+
+class BareFile(NamedTuple):
+    """A folder's vocabulary file as it reads by itself, which is how the first release read the folder."""
+
+    spec: Spec
+    name: str
 
 
 class Loaded(NamedTuple):
@@ -31,51 +35,71 @@ class Loaded(NamedTuple):
     """A short label, for a repr."""
     known: bool
     """Whether `read_known(name)` gives this Spec on any machine, so that a pickle needs only the name."""
+    read_bare_file: Callable[[], BareFile | None] = lambda: None
+    """For a folder or a repository. Shards that the first release wrote from it have these ids."""
 
 
 def read(
     source: object = None,
     *,
     revision: str | None = None,
+    subfolder: str | os.PathLike[str] | None = None,
     pattern: str | None = None,
     special_tokens: Mapping[str, int] | None = None,
+    as_bare_file: bool = False,
 ) -> Loaded:
-    """A `str` is tried as a path, a known name and `owner/repo`, in that order. A `Path` never downloads."""
+    """A `str` is tried as a path, a known name and a repository, in that order. A `Path` never downloads."""
     _check_types(revision, pattern, special_tokens)
-    overrides = Overrides(pattern, special_tokens)
+    overrides, inside = Overrides(pattern, special_tokens), locating.checked_subfolder(subfolder)
     if not isinstance(source, str | os.PathLike | None):
         from jittok.formats.sources import live
 
-        if revision is not None:
-            raise InvalidValueError("revision= is for a Hugging Face repository, and the source is not one.")
+        _refuse_places("the source", revision, inside)
         return Loaded(*live.read(source, overrides), False)
     text = "gpt2" if source is None else os.fsdecode(source)
     if not text:
         raise MissingFileError("The source is an empty string. Leave it out to get GPT-2.")
     path = Path(os.path.expanduser(text))
-    is_local = source is not None and (not isinstance(source, str) or os.path.lexists(path))
-    if not is_local and _REPOSITORY.fullmatch(text) and not text.endswith(_FILE_SUFFIXES):
-        from jittok.formats.sources import downloads, spec_cache
-
-        return Loaded(
-            spec_cache.read_file(downloads.fetch_repository(text, revision), overrides, as_folder=True)[0],
-            text,
-            False,
-        )
-    if not is_local and text not in KNOWN_NAMES:
-        raise MissingFileError(
-            f"{text!r} is not a file or folder, a known name ({', '.join(KNOWN_NAMES)}), or a Hugging Face "
-            "repository written as 'owner/name'."
-        )
-    if revision is not None:
-        raise InvalidValueError(f"revision= is for a Hugging Face repository, and {text!r} is not one.")
-    if not is_local:
+    if source is not None and (not isinstance(source, str) or os.path.lexists(path)):
+        _refuse_places(repr(text), revision)
+        located, name = locating.on_disk(path, inside), None
+    elif text in KNOWN_NAMES:
+        _refuse_places(repr(text), revision, inside)
         return Loaded(_read_name(text, overrides), text, overrides == Overrides())
+    else:
+        located, name = locating.on_hub(text, revision, inside, KNOWN_NAMES), text
+    loaded = _read_located(located.file, overrides, as_folder=located.is_folder and not as_bare_file)
+    if located.file.name.endswith("vocab.txt"):
+        from jittok.formats import vocab_txt
+
+        vocab_txt.warn_if_truncated(located.file, loaded.spec)
+    return loaded._replace(name=name or loaded.name or path.absolute().name)
+
+
+def _read_located(file: Path, overrides: Overrides, *, as_folder: bool) -> Loaded:
+    """Its name is empty unless it is a known rank file."""
     from jittok.formats.sources import spec_cache
 
-    file = _file_at(path)
-    spec, encoding_name = spec_cache.read_file(file, overrides, as_folder=file != path)
-    return Loaded(spec, encoding_name or path.absolute().name, False)
+    spec, encoding_name = spec_cache.read_file(file, overrides, as_folder=as_folder)
+    loaded = Loaded(spec, encoding_name or "", False)
+    if as_folder:
+        return loaded._replace(read_bare_file=partial(_read_bare_file, file.absolute(), overrides))
+    return loaded
+
+
+def _read_bare_file(file: Path, overrides: Overrides) -> BareFile | None:
+    """None if the file is gone by now, or can only be read with its class."""
+    try:
+        return BareFile(_read_located(file, overrides, as_folder=False).spec, file.name)
+    except JittokError:
+        return None
+
+
+def _refuse_places(source: str, revision: str | None, subfolder: str = "") -> None:
+    if revision is not None:
+        raise InvalidValueError(f"revision= is for a Hugging Face repository, and {source} is not one.")
+    if subfolder:
+        raise InvalidValueError(f"subfolder= is for a folder or a repository, and {source} is neither.")
 
 
 def read_known(name: str) -> Loaded:
@@ -100,26 +124,6 @@ def _read_name(name: str, overrides: Overrides) -> Spec:
     vocabulary = Vocabulary(whole.data[: whole.offsets[-2]], whole.offsets[:-1], whole.ids[:-1])
     encoding = known_ranks.OPENAI["r50k_base"]._replace(bos="<|endoftext|>")
     return ranks.build(vocabulary, name, encoding, overrides)
-
-
-def _file_at(path: Path) -> Path:
-    """The file to open: the path itself, or the best one in it if it is a folder."""
-    try:
-        if not path.is_dir():
-            return path
-        names = [entry.name for entry in path.iterdir() if not entry.is_dir()]
-    except OSError as error:
-        raise StorageError(f"{label(path)} cannot be read: {error.strerror}.") from error
-    try:
-        return path / folders.choose(names, f"The folder {label(path)}")[0]
-    except MissingFileError:
-        from jittok.formats.configuration import FILE_NAMES
-
-        # Failing a usual name, the only file that may be a vocabulary is told by its content.
-        others = [name for name in names if name.endswith(_FILE_SUFFIXES) and name not in FILE_NAMES]
-        if len(others) != 1 or others[0].startswith("."):
-            raise
-        return path / others[0]
 
 
 def _check_types(revision: object, pattern: object, special_tokens: object) -> None:

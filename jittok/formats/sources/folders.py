@@ -6,6 +6,12 @@ from fnmatch import fnmatchcase
 from jittok.errors import InvalidValueError, MissingFileError
 
 PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
+PIECES_WITH_IDS = ("sentencepiece.bpe.model", "vocab.json")
+"""M2M100's pair: the model cuts the text, and the vocabulary numbers the pieces."""
+GGUF_ADVICE = (
+    "jittok does not read the tokenizer in a GGUF file. Load the repository or folder of the model that it "
+    "was converted from."
+)
 
 CANDIDATES: tuple[tuple[str, ...], ...] = (
     ("tokenizer.json",),
@@ -51,8 +57,18 @@ def choose(file_names: Collection[str], where: str) -> list[str]:
                     "Pass the path of one."
                 )
             return [name for names in matches for name in names]
+    for name in (name for name in visible if name.lower().endswith(".gguf")):
+        raise MissingFileError(f"{where} holds no tokenizer but that in {name!r}. {GGUF_ADVICE}")
     wanted = ", ".join(" with ".join(globs) for globs in CANDIDATES)
     raise MissingFileError(
         f"{where} holds no tokenizer that jittok reads. It looked for {wanted}. "
         "For a file with another name, pass the path of the file."
     )
+
+
+def subfolder_advice(paths: Collection[str]) -> str:
+    """A sentence that names the folders among `paths` which hold a tokenizer, if any do."""
+    parts = (path.rpartition("/") for path in paths)
+    marks = ("tokenizer.json", "tokenizer_config.json", "tokenizer.model")
+    found = sorted({folder for folder, _, name in parts if folder and name in marks})
+    return f" With subfolder= you can load {' or '.join(map(repr, found[:5]))}." if found else ""

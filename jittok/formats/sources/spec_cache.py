@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from jittok.errors import JittokError
+from jittok.errors import FormatError, JittokError, UnsupportedError
 from jittok.formats import native
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.files import label, read_bytes
@@ -36,7 +36,7 @@ def _cached(inputs: Iterable[bytes], read: Callable[[], Reading]) -> Reading:
 
 def read_file(path: Path, overrides: Overrides, *, as_folder: bool = False) -> Reading:
     """`as_folder` reads the whole folder as transformers does, with `path` as its vocabulary."""
-    data, configuration = read_bytes(path), Configuration(path.parent)
+    data, configuration = _contents(path), Configuration(path.parent)
 
     def parse() -> Reading:
         from jittok.formats.sources import sniffing
@@ -67,6 +67,25 @@ def read_file(path: Path, overrides: Overrides, *, as_folder: bool = False) -> R
 
         ranks.warn_if_truncated(data, spec, label(path))
     return spec, encoding_name
+
+
+def _contents(path: Path) -> bytes:
+    """A GGUF file is refused by name, although most are also too large."""
+    try:
+        data = read_bytes(path)
+    except FormatError:
+        if not path.is_file():
+            raise
+        with path.open("rb") as file:
+            if not _is_gguf(data := file.read(8)):
+                raise
+    if _is_gguf(data):
+        raise UnsupportedError(f"{label(path)} is a GGUF file. {folders.GGUF_ADVICE}")
+    return data
+
+
+def _is_gguf(data: bytes) -> bool:
+    return data.startswith(b"GGUF") and b"\0" in data[4:8]  # its version, where a vocabulary would have text
 
 
 def read_encoding(encoding: Encoding, overrides: Overrides) -> Spec:

@@ -1,0 +1,140 @@
+"""Writing a model's folder: a `tokenizer.json`, and the configuration with which transformers follows it."""
+
+import json
+import os
+import re
+import warnings
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from jittok.errors import InvalidTypeError, InvalidValueError, JittokError, StorageError, UnsupportedError
+from jittok.formats.checks import check
+from jittok.formats.configuration import Configuration
+from jittok.formats.files import label, quoted
+from jittok.formats.json_nodes import parse
+from jittok.formats.sentencepiece import as_merges
+from jittok.formats.tokenizer_json import writer
+from jittok.spec.models import SentencePiece
+from jittok.spec.roles import roles, stated_roles
+from jittok.spec.tokenizer import Spec
+from jittok.storage import replacing
+
+_GENERIC_CLASS = "PreTrainedTokenizerFast"
+"""Any other class would rebuild the pipeline its own way. Versions 4 and 5 of transformers know this name."""
+_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
+_CONFIGURATION = "tokenizer_config.json"
+_TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja")
+_IMPOSED_CLASSES = {
+    "hyperclovax_vision_v2": "GPT2Tokenizer",
+    "qwen2": "Qwen2Tokenizer",
+    "siglip2": "Siglip2Tokenizer",
+    **dict.fromkeys(("qwen3_5", "qwen3_5_moe", "qwen3_5_moe_text", "qwen4_exp"), "Qwen3_5Tokenizer"),
+}
+"""For these model types transformers ignores the class that `tokenizer_config.json` names."""
+
+
+def save_folder(spec: Spec, path: str | os.PathLike[str], untaken: tuple[str, ...]) -> None:
+    """`untaken` names the usual inputs that the model does not take. A refusal writes nothing."""
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidTypeError(f"folder must be a str or a Path, not {type(path).__name__}.")
+    if not (text := os.fsdecode(path)) or "\0" in text:
+        raise InvalidValueError(f"{text!r} cannot name a folder. The current one is '.'.")
+    folder = Path(os.path.expanduser(text))
+    failure = f"Cannot save to the folder {label(folder)}"
+    check(spec, failure)
+    try:
+        files, settings = _contents(spec, untaken)
+    except UnsupportedError as error:
+        raise UnsupportedError(f"{failure}: {str(error).rstrip('.')}. `save` can write it as .jittok.") from None
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        earlier = [file for pattern in _TEMPLATE_FILES for file in folder.glob(pattern)]
+        if not spec.settings.chat_templates:
+            kept = _value(folder, _CONFIGURATION, "chat_template")
+            settings |= {"chat_template": kept} if kept else {}
+            if kept or earlier:
+                _warn(folder, "keeps its earlier chat template, since this tokenizer has none", "replace it")
+            earlier = []
+        _write(folder, files | {_CONFIGURATION: json.dumps(settings, indent=2).encode() + b"\n"})
+        for file in earlier:
+            if file.relative_to(folder).as_posix() not in files:
+                file.unlink()
+    except FileExistsError as error:
+        raise InvalidValueError(f"{failure}: {error.filename!r} is a file.") from None
+    except OSError as error:
+        raise StorageError(f"{failure}: {error.strerror}.") from error
+    for reason, advice in _overruling_files(folder, spec):
+        _warn(folder, reason, advice)
+
+
+def _contents(spec: Spec, untaken: tuple[str, ...]) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """The other files, and what `tokenizer_config.json` is to hold."""
+    written = as_merges.convert(spec, spec.model) if isinstance(spec.model, SentencePiece) else spec
+    files = {"tokenizer.json": writer.dumps(written)}
+    for name, source in spec.settings.chat_templates:
+        if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+            raise UnsupportedError(f"no file can have the name of the chat template {quoted(name)}")
+        file = _TEMPLATE_FILES[0] if name == "default" else _TEMPLATE_FILES[2].replace("*", name)
+        files[file] = source.encode()
+    settings: dict[str, Any] = {"tokenizer_class": _GENERIC_CLASS, **_role_tokens(spec)}
+    if spec.settings.model_max_length is not None:
+        settings["model_max_length"] = spec.settings.model_max_length
+    usual = [name for name in _INPUTS if name not in untaken]
+    input_names = list(spec.settings.input_names or usual)
+    return files, settings | {
+        "padding_side": spec.settings.padding_side,
+        "truncation_side": spec.settings.truncation_side,
+        "model_input_names": input_names,
+        "clean_up_tokenization_spaces": False,
+        # Even if empty, this makes readers ignore a special_tokens_map.json or added_tokens.json left there.
+        "added_tokens_decoder": {
+            token.id: {key: value for key, value in asdict(token).items() if key not in ("id", "verbatim")}
+            for token in sorted(written.added_tokens, key=lambda token: token.id)
+        },
+    }
+
+
+def _role_tokens(spec: Spec) -> dict[str, str | None]:
+    """transformers makes an added token of whatever has a role, which would change the ids of some texts."""
+    added = {token.id: token.content for token in spec.added_tokens}
+    for role, id_ in stated_roles(spec).items():
+        if id_ is not None and id_ not in added:
+            raise UnsupportedError(
+                f"its {role} token {quoted(spec.vocabulary.by_id().get(id_, id_))} is an ordinary one, and "
+                f"transformers would cut texts at it. Drop the role with with_roles({role}=None)"
+            )
+    return {f"{role}_token": None if id_ is None else added.get(id_) for role, id_ in roles(spec).items()}
+
+
+def _write(folder: Path, files: dict[str, bytes]) -> None:
+    with ExitStack() as drafts:
+        for name, data in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            draft = drafts.enter_context(replacing(folder / name))
+            draft.write(data)
+            draft.flush()
+
+
+def _value(folder: Path, file_name: str, key: str) -> object:
+    with suppress(JittokError):
+        return parse(Configuration(folder).contents(file_name), file_name)[key].value
+    return None
+
+
+def _overruling_files(folder: Path, spec: Spec) -> list[tuple[str, str]]:
+    """The model's own files that transformers may prefer to the ones just written."""
+    found = []
+    model_type = str(_value(folder, "config.json", "model_type"))
+    imposed = _IMPOSED_CLASSES.get(model_type)
+    if imposed and imposed != (spec.settings.tokenizer_class or "").removesuffix("Fast"):
+        reason = f"has a config.json of type {model_type!r}, for which transformers splits text as {imposed} does"
+        found.append((reason, "save the tokenizer to a folder of its own"))
+    if (folder / "tekken.json").is_file():
+        found.append(("has a tekken.json, which transformers may prefer to tokenizer.json", "remove it"))
+    return found
+
+
+def _warn(folder: Path, reason: str, advice: str) -> None:
+    warnings.warn(f"The folder {label(folder)} {reason}. If that does not suit it, {advice}.", stacklevel=4)

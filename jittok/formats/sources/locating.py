@@ -1,0 +1,107 @@
+"""Finding the file that a path or a repository's name stands for, or saying why there is none."""
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError, StorageError
+from jittok.formats.files import label
+from jittok.formats.sources import folders
+
+_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*|\w[\w-]*", re.ASCII)
+"""With an owner, or an old name without one. None of those has a dot, as most files' names do."""
+_FILE_SUFFIXES = (".json", ".jittok", ".tiktoken", ".model", ".txt", ".bpe")
+
+
+class Located(NamedTuple):
+    file: Path
+    is_folder: bool
+    """Whether the user named its folder or repository, and not the file itself."""
+
+
+def checked_subfolder(subfolder: object) -> str:
+    """With slashes, and empty for none."""
+    if subfolder is None:
+        return ""
+    if not isinstance(subfolder, str | os.PathLike):
+        raise InvalidTypeError(f"subfolder must be a str, not {type(subfolder).__name__}.")
+    path = PurePath(os.fsdecode(subfolder))
+    if path.anchor or ".." in path.parts or "\0" in str(path):
+        raise InvalidValueError(f"subfolder= must lie inside the source, and {label(Path(path))} does not.")
+    return "/".join(path.parts)
+
+
+def on_disk(path: Path, subfolder: str = "") -> Located:
+    """The path itself, or the best file in it if it is a folder."""
+    folder = path / subfolder
+    try:
+        if not folder.is_dir():
+            if not subfolder:
+                return Located(path, is_folder=False)
+            if path.is_file():
+                raise InvalidValueError(
+                    f"subfolder= is for a folder or a repository, and {label(path)} is a file."
+                )
+            names = None
+        else:
+            names = [entry.name for entry in folder.iterdir() if not entry.is_dir()]
+    except OSError as error:
+        raise StorageError(f"{label(folder)} cannot be read: {error.strerror}.") from error
+    if names is None:
+        raise MissingFileError(f"The folder {label(folder)} does not exist.{_subfolder_advice(path)}")
+    try:
+        return Located(folder / folders.choose(names, f"The folder {label(folder)}")[0], is_folder=True)
+    except MissingFileError as error:
+        from jittok.formats.configuration import FILE_NAMES
+
+        # Failing a usual name, the only file that may be a vocabulary is told by its content.
+        others = [name for name in names if name.endswith(_FILE_SUFFIXES) and name not in FILE_NAMES]
+        if len(others) != 1 or others[0].startswith("."):
+            raise MissingFileError(f"{error}{_subfolder_advice(path)}") from None
+        return Located(folder / others[0], is_folder=True)
+
+
+def _subfolder_advice(folder: Path) -> str:
+    with suppress(OSError):
+        return folders.subfolder_advice(
+            [f"{file.parent.name}/{file.name}" for file in folder.glob("*/tokenizer*")]
+        )
+    return ""
+
+
+def on_hub(text: str, revision: str | None, subfolder: str, known_names: Collection[str]) -> Located:
+    """For a `str` that is neither a path nor one of the known names."""
+    remark, cause = "", None
+    if _REPOSITORY.fullmatch(text) and not text.endswith(_FILE_SUFFIXES):
+        from jittok.formats.sources import hub
+
+        try:
+            return on_disk(hub.fetch(hub.Request(text, revision, subfolder)))
+        except hub.UnknownNameError as error:
+            remark, cause = str(error), error.__cause__
+    raise MissingFileError(
+        f"{text!r} is not a file or folder, a known name ({', '.join(known_names)}), or a Hugging Face "
+        f"repository written as 'owner/name'.{_suggestion(text, known_names)}{remark}"
+    ) from cause
+
+
+def _suggestion(text: str, known_names: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    parent, name = os.path.split(text)
+    names = [] if parent else list(known_names)
+    with suppress(OSError, ValueError):
+        names += [entry.name for entry in Path(os.path.expanduser(parent)).iterdir()]
+    if close := get_close_matches(name, names, 1, 0.75):
+        return f" Did you mean {text.removesuffix(name) + close[0]!r}?"
+    *repository, inside = text.split("/", 2)
+    if (
+        len(repository) == 2
+        and _REPOSITORY.fullmatch("/".join(repository))
+        and not os.path.lexists(repository[0])
+    ):
+        return " For a folder in a repository, use subfolder=." * (not inside.endswith(_FILE_SUFFIXES))
+    return ""
