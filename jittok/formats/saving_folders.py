@@ -47,7 +47,9 @@ def save_folder(spec: Spec, path: str | os.PathLike[str], untaken: tuple[str, ..
     try:
         files, settings = _contents(spec, untaken)
     except UnsupportedError as error:
-        raise UnsupportedError(f"{failure}: {str(error).rstrip('.')}. `save` can write it as .jittok.") from None
+        raise UnsupportedError(
+            f"{failure}: {str(error).rstrip('.')}. `save` can write it as .jittok."
+        ) from None
     try:
         folder.mkdir(parents=True, exist_ok=True)
         earlier = [file for pattern in _TEMPLATE_FILES for file in folder.glob(pattern)]
@@ -129,7 +131,9 @@ def _overruling_files(folder: Path, spec: Spec) -> list[tuple[str, str]]:
     model_type = str(_value(folder, "config.json", "model_type"))
     imposed = _IMPOSED_CLASSES.get(model_type)
     if imposed and imposed != (spec.settings.tokenizer_class or "").removesuffix("Fast"):
-        reason = f"has a config.json of type {model_type!r}, for which transformers splits text as {imposed} does"
+        reason = (
+            f"has a config.json of type {model_type!r}, for which transformers splits text as {imposed} does"
+        )
         found.append((reason, "save the tokenizer to a folder of its own"))
     if (folder / "tekken.json").is_file():
         found.append(("has a tekken.json, which transformers may prefer to tokenizer.json", "remove it"))

@@ -65,7 +65,9 @@ def assert_same_everywhere(tok, folder):
             ids = theirs.encode(text)
             assert ours.encode(text, allowed_special="all") == ids
             for skip in (False, True):
-                assert ours.decode(ids, skip_special_tokens=skip) == theirs.decode(ids, skip_special_tokens=skip)
+                assert ours.decode(ids, skip_special_tokens=skip) == theirs.decode(
+                    ids, skip_special_tokens=skip
+                )
         assert [getattr(ours, f"{role}_id") for role in ROLES] == [
             getattr(theirs, f"{role}_token_id") for role in ROLES
         ]
@@ -73,7 +75,10 @@ def assert_same_everywhere(tok, folder):
             theirs(["the cat"], ["a hat"])
         )
         settings = engine_of(ours).spec.settings
-        assert (settings.padding_side, settings.truncation_side) == (theirs.padding_side, theirs.truncation_side)
+        assert (settings.padding_side, settings.truncation_side) == (
+            theirs.padding_side,
+            theirs.truncation_side,
+        )
         assert (ours.model_max_length or int(1e30)) == theirs.model_max_length
     return theirs
 
@@ -82,13 +87,20 @@ def assert_same_everywhere(tok, folder):
 def test_each_kind(tmp_path, kind):
     tok = MAKERS[kind](tmp_path)
     tok.save_pretrained(tmp_path / "new/folder")
-    assert {file.name for file in (tmp_path / "new/folder").iterdir()} == {"tokenizer.json", "tokenizer_config.json"}
+    assert {file.name for file in (tmp_path / "new/folder").iterdir()} == {
+        "tokenizer.json",
+        "tokenizer_config.json",
+    }
     assert_same_everywhere(tok, tmp_path / "new/folder")
 
 
 @pytest.mark.parametrize(
     "name",
-    ["phi3", "albert", *(pytest.param(each, marks=pytest.mark.slow) for each in ["clip", "codegen2", "falcon", "openllama"])],
+    [
+        "phi3",
+        "albert",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ["clip", "codegen2", "falcon", "openllama"]),
+    ],
 )
 def test_published_folders(tmp_path, name):
     tok = jittok.load(published(name, tmp_path))
@@ -102,9 +114,13 @@ def test_the_files_of_an_earlier_tokenizer_do_not_win(tmp_path):
     tok = from_ranks(tmp_path)
     write_pair(tmp_path)
     write_json(tmp_path, {"<x>": 301}, "added_tokens.json")
-    write_json(tmp_path, {"eos_token": "<x>", "additional_special_tokens": ["cat"]}, "special_tokens_map.json")
+    write_json(
+        tmp_path, {"eos_token": "<x>", "additional_special_tokens": ["cat"]}, "special_tokens_map.json"
+    )
     write_json(tmp_path, {"tokenizer_class": "BertTokenizer", "do_lower_case": True}, "tokenizer_config.json")
-    write_json(tmp_path, {"model_type": "gpt2", "bos_token_id": 1, "tokenizer_class": "T5Tokenizer"}, "config.json")
+    write_json(
+        tmp_path, {"model_type": "gpt2", "bos_token_id": 1, "tokenizer_class": "T5Tokenizer"}, "config.json"
+    )
     tok.save_pretrained(tmp_path)
     assert_same_everywhere(tok, tmp_path)
 
@@ -134,7 +150,9 @@ def test_a_chat_template_is_not_lost(tmp_path):
     assert json.loads(path.read_text())["chat_template"] == "{{ 1 }}"
 
 
-@pytest.mark.parametrize(("name", "reason"), [("rwkv_txt", "LongestMatch"), ("sentencepiece_unigram", "unigram")])
+@pytest.mark.parametrize(
+    ("name", "reason"), [("rwkv_txt", "LongestMatch"), ("sentencepiece_unigram", "unigram")]
+)
 def test_what_tokenizer_json_cannot_hold_is_refused(tmp_path, name, reason):
     with pytest.raises(UnsupportedError, match=f"{reason}.*jittok"):
         family(name)(tmp_path).save_pretrained(tmp_path / "out")

@@ -27,7 +27,12 @@ FOLDERS = {
     },
     "refused": {"tokenizer_config.json": {"tokenizer_class": "MarianTokenizer"}},
 }
-FINGERPRINTS = {"added token": "6f2397365be612717bb934b696c9b0f39f39d3ce57adf146ecca5788e5c3c106", "new roles": "87c8b0076456adbddd869580228c7b451dcd03a504ac85facac8d2d23a8469f6", "stale role": "79751c7f21282d1591c6ca2236035ac8d3e383fc1f295aa43a5af57094b77d0b", "refused": "87c8b0076456adbddd869580228c7b451dcd03a504ac85facac8d2d23a8469f6"}
+FINGERPRINTS = {
+    "added token": "6f2397365be612717bb934b696c9b0f39f39d3ce57adf146ecca5788e5c3c106",
+    "new roles": "87c8b0076456adbddd869580228c7b451dcd03a504ac85facac8d2d23a8469f6",
+    "stale role": "79751c7f21282d1591c6ca2236035ac8d3e383fc1f295aa43a5af57094b77d0b",
+    "refused": "87c8b0076456adbddd869580228c7b451dcd03a504ac85facac8d2d23a8469f6",
+}
 """What jittok 0.1.0 recorded for each folder."""
 
 
@@ -45,7 +50,9 @@ def write_as_before(tmp_path, corpus, out, monkeypatch):
     def write(kind, *, finished=True, eot_id=END):
         folder = model_folder(tmp_path, kind)
         bare = jittok.load(folder / "tokenizer.json")
-        whole = jittok.write_shards(bare, corpus, out if finished else tmp_path / "whole", shard_tokens=1500, eot_id=eot_id)
+        whole = jittok.write_shards(
+            bare, corpus, out if finished else tmp_path / "whole", shard_tokens=1500, eot_id=eot_id
+        )
         assert whole.manifest["tokenizer"]["fingerprint"] == FINGERPRINTS[kind]
         if not finished:
             at_second_shard(monkeypatch, lambda: 1 / 0)
