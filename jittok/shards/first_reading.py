@@ -35,7 +35,8 @@ def obstacle(earlier: Recipe, recipe: Recipe, bare: BareFile, spec: Spec) -> str
 
 def _encoding_fingerprint(spec: Spec) -> str:
     """Of only what decides the ids of a single text."""
-    added = tuple(sorted(spec.added_tokens, key=lambda token: token.id))
+    by_id = sorted(spec.added_tokens, key=lambda token: token.id)
+    added = tuple(replace(token, verbatim=False) for token in by_id)
     steps = spec.normalizers, spec.pre_tokenizers
     single = tuple(replace(slot, type_id=0) for slot in spec.template.single)
     return fingerprint(Spec(spec.vocabulary, spec.model, *steps, added, Template(single)))

@@ -30,7 +30,7 @@ STORED_OPTIONS = {"shard_tokens": 4, "val_fraction": 0.1}
 
 
 def decoded_documents(tok, out, split="train"):
-    shards = open_documents(tok, out, split)
+    tok, shards = open_documents(tok, out, split)
     for batch in decoded_batches(tok, shards, range(len(shards))):
         yield from batch if isinstance(batch, list) else ["".join(batch)]
 

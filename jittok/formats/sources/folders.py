@@ -6,8 +6,6 @@ from fnmatch import fnmatchcase
 from jittok.errors import InvalidValueError, MissingFileError
 
 PAIRS = (("vocab.json", "merges.txt"), ("encoder.json", "vocab.bpe"))
-PIECES_WITH_IDS = ("sentencepiece.bpe.model", "vocab.json")
-"""M2M100's pair: the model cuts the text, and the vocabulary numbers the pieces."""
 GGUF_ADVICE = (
     "jittok does not read the tokenizer in a GGUF file. Load the repository or folder of the model that it "
     "was converted from."

@@ -127,8 +127,6 @@ def _needed(request: Request, listed: list[str]) -> list[str]:
     except MissingFileError as error:
         raise MissingFileError(f"{error}{folders.subfolder_advice(listed)}") from None
     beside = [name for name in (*FILE_NAMES, *_CHAT_TEMPLATES) if name in present]
-    if set(folders.PIECES_WITH_IDS) <= set(present):
-        beside += folders.PIECES_WITH_IDS
     beside += [
         name for name in names if name.rpartition("/")[0] == _TEMPLATE_FOLDER and name.endswith(".jinja")
     ]
