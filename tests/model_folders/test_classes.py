@@ -79,6 +79,7 @@ CASES = [
     ("Gemma", lambda: llama_pieces(user_defined_symbols="<u>"), {"add_bos_token": True}),
     ("PreTrained", llama_pieces, {"add_bos_token": True}),
     ("PreTrained", lambda: llama_pieces(user_defined_symbols="<u>,it"), {"legacy": False}),
+    ("PreTrained", llama_pieces, {"bos_token": {"__type": "AddedToken", "content": "<s>", "normalized": True}}),
     ("PreTrained", lambda: pieces("tokenizer.model"), CLEANS),
     ("T5", t5, CLEANS),
     ("T5", t5, {"extra_ids": 3, "additional_special_tokens": ["<x>"]}),
@@ -104,11 +105,27 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "files", "config"), CASES, ids=[case[0] for case in CASES])
+every_case = pytest.mark.parametrize(("name", "files", "config"), CASES, ids=[case[0] for case in CASES])
+
+
+@every_case
 def test_a_class_is_followed(tmp_path, name, files, config):
+    assert_follows(write(tmp_path, files(), tokenizer_class=f"{name}TokenizerFast", **config))
+
+
+def test_a_live_object_keeps_its_roles_settings_and_decoding(tmp_path):
+    clip = pair("<|startoftext|>", END, suffix="</w>")
+    for name, files in (("CLIP", clip), ("T5", t5())):
+        reference = auto_tokenizer(write(tmp_path / name, files, tokenizer_class=f"{name}Tokenizer", **CLEANS))
+        reference.padding_side, reference.model_max_length = "left", 9
+        assert_follows(reference, reference)
+
+
+@pytest.mark.slow
+@every_case
+def test_a_class_is_followed_when_saved_and_live(tmp_path, name, files, config):
     folder = write(tmp_path / "own", files(), tokenizer_class=f"{name}TokenizerFast", **config)
     reference = auto_tokenizer(folder)
-    assert_follows(folder, reference)
     reference.save_pretrained(tmp_path / "saved")
     if "legacy" not in config:  # transformers does not save it, and then rebuilds another pipeline
         assert_follows(tmp_path / "saved")

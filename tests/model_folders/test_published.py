@@ -92,6 +92,12 @@ def test_llama_2(tmp_path, config, text, ids):
     assert ids_of(write(tmp_path, {}, tokenizer_class="LlamaTokenizer", **config), text) == ids
 
 
+def test_a_rank_file_gains_listed_tokens_and_add_bos_token(tmp_path):
+    shutil.copy(data_file("vocab/llama3/tokenizer.model"), tmp_path)
+    folder = write(tmp_path, {"added_tokens.json": {"<x>": 128256}}, add_bos_token=True)
+    assert ids_of(folder, "Hello<x>") == [128000, 9906, 128256]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "only"),

@@ -11,11 +11,11 @@ from jittok.formats import bpe_tables
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
 from jittok.formats.model_folders import added, languages, pipelines
-from jittok.formats.model_folders.files import ROLES, Stated
+from jittok.formats.model_folders.files import ROLES, Stated, elements, named_token
 from jittok.formats.model_folders.pipelines import MARK, Steps, regex
 from jittok.spec.decoders import ByteFallbackDecoder, Decoder, FuseDecoder
 from jittok.spec.models import CONTROL, NORMAL, UNKNOWN, USER_DEFINED, Bpe, SentencePiece, Unigram
-from jittok.spec.normalizers import Normalizer, Precompiled, Replace, SentencePieceNormalizer
+from jittok.spec.normalizers import Normalizer, Precompiled, Prepend, Replace, SentencePieceNormalizer
 from jittok.spec.pre_tokenizers import Metaspace, PreTokenizer, Split
 from jittok.spec.tokenizer import AddedToken, Spec
 from jittok.spec.vocabulary import Vocabulary
@@ -109,7 +109,7 @@ class Pieces:
         if rules.escape_whitespaces:
             steps.append(Replace(" ", MARK))
         if rules.add_dummy_prefix:
-            steps += [Replace(regex(rf"\A{MARK}"), MARK * 2)] * is_legacy
+            steps += [self._legacy_prefix()] * is_legacy
             splits.append(Metaspace(MARK, "always" if is_legacy else "first", split=False))
             chain += [FuseDecoder(), pipelines.UNPREFIX]
         whole = [token for token, kind in zip(tokens, self._kinds, strict=True) if kind == USER_DEFINED]
@@ -117,6 +117,15 @@ class Pieces:
             longest_first = sorted(whole, key=len, reverse=True)
             splits.append(Split(regex("|".join(map(_escaped, longest_first)))))
         return Steps(tuple(steps), tuple(splits), tuple(chain))
+
+    def _legacy_prefix(self) -> Normalizer:
+        """It gives a text that starts with a space the prefix too, which `Metaspace` would not.
+
+        `Prepend` is much the quicker, but would also change an added token that is normalized.
+        """
+        nodes = self._stated.named() + elements(self._stated["extra_special_tokens"])
+        is_plain = not any(named_token(node).normalized for node in nodes)
+        return Prepend(MARK) if is_plain else Replace(regex(rf"\A{MARK}"), MARK * 2)
 
     def renumbered(self, file: Node) -> Spec:
         """M2M100's model: sentencepiece finds the pieces, and `vocab.json` gives their ids."""

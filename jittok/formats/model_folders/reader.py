@@ -23,7 +23,7 @@ from jittok.formats.tokenizer_json import reader as tokenizer_json
 from jittok.spec.models import WordLevel
 from jittok.spec.pre_tokenizers import ByteLevel
 from jittok.spec.settings import Settings
-from jittok.spec.tokenizer import AddedToken, Spec
+from jittok.spec.tokenizer import AddedToken, Spec, Template
 from jittok.spec.vocabulary import Vocabulary
 
 Reading = tuple[Spec, str | None]
@@ -164,10 +164,15 @@ def _with_listed(spec: Spec, stated: Stated, overrides: Overrides) -> Spec:
     settings = replace(_settings(stated, ids.get), tokenizer_class=None)
     if stated["model_input_names"].value is None:
         settings = replace(settings, input_names=None)
-    spec = replace(spec, settings=settings)
-    if len(tokens) == len(spec.added_tokens):
-        return spec
-    return check(replace(spec, added_tokens=tuple(tokens)), stated["added_tokens_decoder"].file)
+    template = spec.template
+    if template == Template() and (stated["add_bos_token"].value or stated["add_eos_token"].value):
+        for token in tokens:
+            for role in ("bos", "eos"):
+                if token.id == getattr(spec, f"{role}_id"):
+                    stated.default(f"{role}_token", token.content)
+        template = templates.template(stated, ids.get, None)
+    spec = replace(spec, added_tokens=tuple(tokens), template=template, settings=settings)
+    return check(spec, stated["added_tokens_decoder"].file)
 
 
 def _role_id(stated: Stated, role: str, id_of: templates.IdOf) -> int | None:
