@@ -2,16 +2,16 @@
 
 import codecs
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.decoding.byte_table import byte_table, joining_steps, vocab_size
+from jittok.decoding.byte_table import NOT_FOLDED, byte_table, joining_steps, vocab_size
 from jittok.decoding.ids import IDS_AT_ONCE, flat_ids, id_blocks, id_rows, skips_unknown, unknown_id
 from jittok.decoding.steps import decode_tokens
 from jittok.decoding.stepwise import StepwiseDecoder
@@ -23,6 +23,7 @@ from jittok.kernels.decoding.objects import Writer, decode_rows, decode_short
 from jittok.kernels.jit import I64, U8, U32, cpython
 from jittok.kernels.status import FULL, UNKNOWN_ID
 from jittok.memory import GrowingArray
+from jittok.spec import decoders
 from jittok.spec.tokenizer import Spec
 from jittok.stages.store import TableStore
 
@@ -44,16 +45,20 @@ class Decoder:
         """With special tokens skipped, and with them kept."""
 
     def short_decoder(self, skips: bool) -> ShortDecoder:
-        """A built-in function, whose buffers all threads share."""
-        if not self.table.size:
+        """A built-in function, whose buffers all threads share, and after it any steps on the joined text."""
+        table = self.table if self.table.size else self._joining_table
+        if not table.size:
             return _not_yet
         if self.short_decoders[not skips] is _not_yet:
             ids = np.empty(_SHORT_IDS, np.uint32)
-            writer = self._writer(ids, skips, "replace")
+            writer = self._writer(table, ids, skips, "replace")
             step = decode_short.bind(
                 writer, ids, np.zeros(1, np.int64), cpython.objects(), cpython.NO_ARGUMENT
             )
-            self.short_decoders[not skips] = cpython.on_own_list(cpython.builtin(step))
+            short = cpython.on_own_list(cpython.builtin(step))
+            self.short_decoders[not skips] = (
+                short if self.table.size else partial(_edited, short, self._edits)
+            )
         return self.short_decoders[not skips]
 
     def to_bytes(self, ids: Any, skips: bool, unknown_ids: str = "raise") -> bytes:
@@ -113,8 +118,14 @@ class Decoder:
     @cached_property
     def _joining_table(self) -> ByteTable:
         """The table of the decoders up to the one that joins the tokens. The others edit a single string."""
-        head = replace(self._spec, decoders=(self._spec.decoders or ())[: joining_steps(self._spec)])
+        if not (count := joining_steps(self._spec)):
+            return NOT_FOLDED
+        head = replace(self._spec, decoders=(self._spec.decoders or ())[:count])
         return self._store.get("joined", ByteTable, lambda: byte_table(head, self._tokens()))
+
+    @property
+    def _edits(self) -> Sequence[decoders.Decoder]:
+        return (self._spec.decoders or ())[joining_steps(self._spec) :]
 
     @cached_property
     def bytes_by_id(self) -> dict[int, bytes]:
@@ -141,15 +152,15 @@ class Decoder:
     def _tokens(self) -> Tokens:
         return decoder_tokens(self._spec, self._added_spellings)
 
-    def _writer(self, ids: U32, skips: bool, errors: str) -> Writer:
+    def _writer(self, table: ByteTable, ids: U32, skips: bool, errors: str) -> Writer:
         cursor, target = np.zeros(CURSOR_SIZE, np.int64), np.empty(TARGET_BYTES, np.uint8)
-        write = write_tokens.bind(self.table, skips, errors == "replace", ids, cursor, target)
+        write = write_tokens.bind(table, skips, errors == "replace", ids, cursor, target)
         return Writer(write, cursor, target, np.frombuffer(errors.encode() + b"\0", np.uint8))
 
     def _rows(self, ids: U32, offsets: I64, skips: bool, errors: str) -> list[str]:
         texts = [""] * (len(offsets) - 1)
         rows = np.zeros(2, np.int64)
-        step = decode_rows.bind(self._writer(ids, skips, errors), offsets, rows, id(texts))
+        step = decode_rows.bind(self._writer(self.table, ids, skips, errors), offsets, rows, id(texts))
         row = 0
         while row < len(texts):
             end = int(offsets.searchsorted(offsets[row] + IDS_AT_ONCE))
@@ -172,13 +183,13 @@ class Decoder:
 
     def _blocks(self, ids: Any, skips: bool, repairs: bool) -> Iterator[U8]:
         blocks = id_blocks(ids, self._size)
-        if not self.table.size and (count := joining_steps(self._spec)) and self._joining_table.size:
-            stream, steps = ByteStream(self._joining_table, skips, repairs), self._spec.decoders or ()
+        if not self.table.size and self._joining_table.size:
+            stream = ByteStream(self._joining_table, skips, repairs)
             data = b"".join(
                 part.tobytes() for block, is_last in blocks for part in stream.write(block, is_last)
             )
             text = data.decode(errors="replace" if repairs else "surrogateescape")
-            yield np.frombuffer(decode_tokens(steps[count:], [text], repairs), np.uint8)
+            yield np.frombuffer(decode_tokens(self._edits, [text], repairs), np.uint8)
             return
         if not self.table.size:
             values = (value for block, _ in blocks for value in block.tolist())
@@ -187,6 +198,11 @@ class Decoder:
         stream = ByteStream(self.table, skips, repairs)
         for block, is_last in blocks:
             yield from stream.write(block, is_last)
+
+
+def _edited(short: ShortDecoder, steps: Sequence[decoders.Decoder], ids: object) -> str | None:
+    text = short(ids)
+    return None if text is None else decode_tokens(steps, [text], repairs=True).decode(errors="replace")
 
 
 def _not_yet(ids: object) -> None:

@@ -91,8 +91,10 @@ def respell(step: TokenStep, tokens: list[str], *, first: bool, last: bool) -> l
 
 def run_step(step: Decoder, tokens: list[str], repairs: bool) -> list[str]:
     if isinstance(step, TokenStep):
+        if len(tokens) == 1:
+            return respell(step, tokens, first=True, last=True)
         return [
-            *respell(step, tokens[:1], first=True, last=len(tokens) == 1),
+            *respell(step, tokens[:1], first=True, last=False),
             *respell(step, tokens[1:-1], first=False, last=False),
             *respell(step, tokens[1:][-1:], first=False, last=True),
         ]

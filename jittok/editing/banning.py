@@ -8,7 +8,7 @@ import numpy as np
 from jittok.decoding.ids import checked_id
 from jittok.decoding.lexicon import Lexicon
 from jittok.editing import derivations
-from jittok.editing.derivations import Derivations, affixes, alphabet, byte_tokens
+from jittok.editing.derivations import Derivations, affixes, alphabet, byte_tokens, check_is_editable
 from jittok.editing.pruning import rows_of
 from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from jittok.formats.checks import check
@@ -24,6 +24,7 @@ from jittok.stages.models.all_merges import splits
 
 
 def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -> Spec:
+    check_is_editable(spec, "without")
     model = spec.model
     if isinstance(model, WordLevel) or (
         isinstance(model, SentencePiece) and model.algorithm in ("word", "char")

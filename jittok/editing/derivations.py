@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from jittok.errors import UnsupportedError
 from jittok.reference import last_pair
 from jittok.spec.models import NORMAL, UNUSED, Bpe, LongestMatch, SentencePiece, WordLevel, WordPiece
 from jittok.spec.tokenizer import Spec
@@ -11,6 +12,14 @@ from jittok.stages.models.sentencepiece_bpe import score_ranks
 from jittok.stages.models.spellings import byte_token_ids
 
 Rank = Callable[[str, str], float | None]
+
+
+def check_is_editable(spec: Spec, action: str) -> None:
+    if isinstance(spec.model, SentencePiece) and (spec.model.unnumbered or spec.model.unknown_runs):
+        raise UnsupportedError(
+            f"{action} cannot edit a model whose tokens are not its pieces, such as M2M100's. Load its "
+            ".model file, which has other ids."
+        )
 
 
 def alphabet(spec: Spec) -> set[int]:

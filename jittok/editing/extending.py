@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from jittok.decoding.byte_table import vocab_size
 from jittok.editing import new_tokens
-from jittok.editing.derivations import affixes
+from jittok.editing.derivations import affixes, check_is_editable
 from jittok.editing.new_tokens import Gate, Growth, grown, with_added_tokens_inside
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_batch
@@ -35,6 +35,7 @@ def extended(
     encoder: Encoder, texts: Iterable[str | bytes], count: int, threads: int | None, progress: bool
 ) -> Spec:
     spec, model = encoder.plan.spec, encoder.plan.spec.model
+    check_is_editable(spec, "extend")
     if not is_bpe(model):
         raise UnsupportedError(
             f"extend continues BPE training, and this tokenizer's model is {family(model)}."

@@ -9,7 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from jittok.decoding.byte_table import vocab_size
-from jittok.editing.derivations import Derivations, alphabet, template_tokens, unknown_tokens
+from jittok.editing.derivations import (
+    Derivations,
+    alphabet,
+    check_is_editable,
+    template_tokens,
+    unknown_tokens,
+)
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import locate_batch
@@ -27,6 +33,7 @@ from jittok.stages.arrays import positions
 
 def pruned(encoder: Encoder, texts: Iterable[str | bytes], threads: int | None) -> tuple[Spec, I64]:
     spec, model = encoder.plan.spec, encoder.plan.spec.model
+    check_is_editable(spec, "prune")
     kept = used = _used(encoder, texts, thread_count(threads))
     if isinstance(model, SentencePiece):  # An unused piece steers merges, though it never comes out.
         kept = kept | set(np.flatnonzero(model.kinds != NORMAL).tolist())

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+import jittok
+from jittok.errors import UnsupportedError
 from jittok.formats.model_folders import classes, languages, model_types
 from tests.model_folders.building import (
     BERT_TOKENS,
@@ -79,7 +81,11 @@ CASES = [
     ("Gemma", lambda: llama_pieces(user_defined_symbols="<u>"), {"add_bos_token": True}),
     ("PreTrained", llama_pieces, {"add_bos_token": True}),
     ("PreTrained", lambda: llama_pieces(user_defined_symbols="<u>,it"), {"legacy": False}),
-    ("PreTrained", llama_pieces, {"bos_token": {"__type": "AddedToken", "content": "<s>", "normalized": True}}),
+    (
+        "PreTrained",
+        llama_pieces,
+        {"bos_token": {"__type": "AddedToken", "content": "<s>", "normalized": True}},
+    ),
     ("PreTrained", lambda: pieces("tokenizer.model"), CLEANS),
     ("T5", t5, CLEANS),
     ("T5", t5, {"extra_ids": 3, "additional_special_tokens": ["<x>"]}),
@@ -116,7 +122,9 @@ def test_a_class_is_followed(tmp_path, name, files, config):
 def test_a_live_object_keeps_its_roles_settings_and_decoding(tmp_path):
     clip = pair("<|startoftext|>", END, suffix="</w>")
     for name, files in (("CLIP", clip), ("T5", t5())):
-        reference = auto_tokenizer(write(tmp_path / name, files, tokenizer_class=f"{name}Tokenizer", **CLEANS))
+        reference = auto_tokenizer(
+            write(tmp_path / name, files, tokenizer_class=f"{name}Tokenizer", **CLEANS)
+        )
         reference.padding_side, reference.model_max_length = "left", 9
         assert_follows(reference, reference)
 
@@ -141,6 +149,16 @@ def test_qwen_3_5_which_transformers_reads_only_from_tokenizer_json(tmp_path):
     reference.save_pretrained(tmp_path / "saved")
     assert_follows(tmp_path / "saved")
     assert_follows(write(tmp_path / "own", gpt2(), tokenizer_class="Qwen3_5Tokenizer"), reference)
+
+
+def test_m2m100_is_saved_whole_and_not_edited(tmp_path):
+    folder = write(tmp_path / "model", m2m100_files(), tokenizer_class="M2M100Tokenizer")
+    tok = jittok.load(folder)
+    tok.save(tmp_path / "m.jittok")
+    assert_follows(tmp_path / "m.jittok", auto_tokenizer(folder))
+    assert tok(["ww"], add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"][0][-1][1] == 2
+    with pytest.raises(UnsupportedError, match="prune cannot edit"):
+        tok.prune(["Hello"])
 
 
 def test_the_tables_are_those_of_transformers():

@@ -54,7 +54,9 @@ def _random_files(rng):
     return files, config | {"add_bos_token": rng.random() < 0.5}
 
 
-@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 80))])
+@pytest.mark.parametrize(
+    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 80))]
+)
 def test_files_win_in_the_order_of_transformers(tmp_path, seed):
     rng = random.Random(seed)
     files, config = _random_files(rng)

@@ -102,7 +102,7 @@ def place_fused(
         following = min(start + lengths[tokens.ids[count]], end)
         if lengths[tokens.ids[count]] == IRREGULAR:
             following = start + width_at(data, start) if count + 1 < limit else end
-            while following < end:
+            while following < end and lengths[tokens.ids[count + 1]] != IRREGULAR:
                 after = _end_of_spelling(spellings, tokens.ids[count + 1], data, following, end)
                 if after and (not whole_words or after == end or code_point_at(data, after) == SPACE_MARK):
                     break
