@@ -101,7 +101,7 @@ def _warn_of_gaps(encoder: Encoder) -> None:
         warnings.warn(
             f"The pattern leaves text such as {min(lost)!r} unmatched, and the tokenizer will drop it, as "
             r"tiktoken does. To keep everything, end the pattern with |[\s\S].",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

@@ -141,3 +141,9 @@ def test_the_command(tmp_path, capfd):
     expected = naive_tokens(["low lower lowest"], GPT2_PATTERN, 999)
     assert tokens_of(jittok.load(tmp_path / "x.json")) == [*expected, END.encode()]
     assert "no more pairs" in capfd.readouterr().err
+
+
+def test_warnings_point_at_the_callers_line():
+    with pytest.warns(UserWarning, match="The pattern leaves|The text has no more") as caught:
+        jittok.train(["ab ab"], vocab_size=400, pattern="[a-z]+")
+    assert [warning.filename for warning in caught] == [__file__] * 2
