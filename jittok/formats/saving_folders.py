@@ -69,6 +69,14 @@ def save_folder(spec: Spec, path: str | os.PathLike[str], untaken: tuple[str, ..
         raise StorageError(f"{failure}: {error.strerror}.") from error
     for reason, advice in _overruling_files(folder, spec):
         _warn(folder, reason, advice)
+    for token in spec.added_tokens:
+        if token.verbatim and token.normalized and spec.normalizers:
+            reason = (
+                f"gives the same ids, but will decode {quoted(token.content)} as the normalizer spells it, "
+                "and may not skip it: only the tokenizer's own class can say otherwise"
+            )
+            _warn(folder, reason, "copy the model's own files, or save as .jittok")
+            break
 
 
 def _contents(spec: Spec, untaken: tuple[str, ...]) -> tuple[dict[str, bytes], dict[str, Any]]:
@@ -141,4 +149,4 @@ def _overruling_files(folder: Path, spec: Spec) -> list[tuple[str, str]]:
 
 
 def _warn(folder: Path, reason: str, advice: str) -> None:
-    warnings.warn(f"The folder {label(folder)} {reason}. If that does not suit it, {advice}.", stacklevel=4)
+    warnings.warn(f"The folder {label(folder)} {reason}. If that is not wanted, {advice}.", stacklevel=4)

@@ -1,6 +1,7 @@
 """A saved folder is the same tokenizer in transformers and in jittok."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ from jittok.tokenizer import engine_of
 from tests.formats.families import FAMILIES, TEXTS
 from tests.formats.samples import PATTERN, VOCAB, document, rank_bytes, write_json, write_pair
 from tests.model_folders.test_published import published
+from tests.support.data import data_file
 
 ROLES = ["bos", "eos", "pad", "unk", "mask", "cls", "sep"]
 SAMPLES = [*TEXTS, "Hello world . It 's  <x> the cat, isn't it ? ", " é猫🙂\n"]
@@ -99,7 +101,7 @@ def test_each_kind(tmp_path, kind):
     [
         "phi3",
         "albert",
-        *(pytest.param(each, marks=pytest.mark.slow) for each in ["clip", "codegen2", "falcon", "openllama"]),
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ["clip", "codegen2", "falcon"]),
     ],
 )
 def test_published_folders(tmp_path, name):
@@ -108,6 +110,27 @@ def test_published_folders(tmp_path, name):
     theirs = assert_same_everywhere(tok, tmp_path)
     if name == "phi3":
         assert (theirs.bos_token_id, theirs.eos_token_id, theirs.pad_token_id) == (1, 32000, 32000)
+
+
+@pytest.mark.slow
+def test_decoding_that_only_a_class_can_state_is_warned_of(tmp_path):
+    from transformers import AutoTokenizer
+
+    tok = jittok.load(published("openllama", tmp_path))
+    with pytest.warns(UserWarning, match="same ids, but will decode"):
+        tok.save_pretrained(tmp_path)
+    assert tok.encode_batch(SAMPLES).tolist() == AutoTokenizer.from_pretrained(tmp_path)(SAMPLES).input_ids
+
+
+@pytest.mark.slow
+def test_a_folder_with_a_sentencepiece_model(tmp_path):
+    shutil.copy(data_file("vocab/llama2/tokenizer.model"), tmp_path)
+    write_json(
+        tmp_path, {"tokenizer_class": "LlamaTokenizer", "add_bos_token": True}, "tokenizer_config.json"
+    )
+    tok = jittok.load(tmp_path)
+    tok.save_pretrained(tmp_path)
+    assert_same_everywhere(tok, tmp_path)
 
 
 def test_the_files_of_an_earlier_tokenizer_do_not_win(tmp_path):
