@@ -149,5 +149,4 @@ def _run(
     try:
         yield from in_order(work, entries, threads, lambda entry: entry[0].is_brief)
     finally:
-        if threads > 1:
-            workspaces.trim()
+        workspaces.trim()

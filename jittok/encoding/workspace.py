@@ -101,7 +101,7 @@ class Workspaces:
     def trim(self) -> None:
         """Drop the idle workspaces that pass the limit. Each stays claimed, as a thread may have seen it."""
         held = 0
-        for workspace in self._all[:]:
+        for workspace in self._all[:] if len(self._all) > 1 else ():
             held += _BUFFER_BYTES + sum(map(bytes_in_use, workspace.caches))
             if held <= _MOST_IDLE_BYTES or workspace is self.first:
                 continue

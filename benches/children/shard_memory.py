@@ -5,7 +5,7 @@ import sys
 from time import perf_counter
 
 import jittok
-from benches.peak_memory import resident_bytes
+from benches.children.peak_memory import resident_bytes
 
 
 def main() -> None:

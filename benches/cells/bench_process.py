@@ -27,7 +27,7 @@ print(tok.encode(sys.argv[1]))
 """
 FURTHER_TOKENIZERS = """
 import sys, jittok
-from benches.peak_memory import resident_bytes
+from benches.children.peak_memory import resident_bytes
 first, *others = [jittok.load(sys.argv[1]) for _ in range(5)]
 first.encode("Hello world"), first.encode_batch(["Hello world"])
 before = resident_bytes("VmRSS")
@@ -40,7 +40,7 @@ import os, pickle, sys
 os.cpu_count = os.process_cpu_count = lambda: 64
 os.sched_getaffinity = lambda pid: set(range(64))
 import jittok
-from benches.peak_memory import resident_bytes
+from benches.children.peak_memory import resident_bytes
 tok, texts = jittok.load(sys.argv[1]), pickle.load(sys.stdin.buffer)
 tok.count_batch(["Hello, w\\xf6rld!"])
 before = resident_bytes("VmRSS")
@@ -99,7 +99,7 @@ def bench_memory(race, name, corpus, job, scale, threads):
     copies = capped(60) // sum(map(len, documents)) + 1
     documents = inputs.head(documents * copies, capped(60)) * scale
     request = pickle.dumps((inputs.vocabulary(name).path, OPTIONS.pattern, job, threads, documents))
-    measure = partial(python, "-m", "benches.peak_memory", stdin=request)
+    measure = partial(python, "-m", "benches.children.peak_memory", stdin=request)
     measure()  # any kernel that is missing is compiled here, since the compiler's memory would hide the rest
     found = json.loads(race.benchmark.pedantic(measure).stdout)
     peak, output = found["peak"] / 1e6, found["output"] / 1e6
@@ -139,7 +139,7 @@ def race_processes(race, vocabulary, job, documents, field, labels):
     def turn(name):
         library, variables = field[name]
         request = pickle.dumps((library, vocabulary.path, job, documents, len(rows)))
-        times, found = pickle.loads(python("-m", "benches.timed_process", stdin=request, **variables).stdout)
+        times, found = pickle.loads(python("-m", "benches.children.timed_process", stdin=request, **variables).stdout)
         assert is_exact(found), f"{name} differs from the reference"
         return times
 

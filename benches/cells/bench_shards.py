@@ -145,7 +145,7 @@ def measured(source, out, **options):
     command = [
         sys.executable,
         "-m",
-        "benches.shard_memory",
+        "benches.children.shard_memory",
         source,
         out,
         json.dumps(options | {"threads": THREADS}),

@@ -1,0 +1,1 @@
+"""A file of cells for each subject. `benches/run` finds them."""

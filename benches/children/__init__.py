@@ -1,0 +1,1 @@
+"""The programs that cells run in a new process."""
