@@ -139,7 +139,9 @@ def race_processes(race, vocabulary, job, documents, field, labels):
     def turn(name):
         library, variables = field[name]
         request = pickle.dumps((library, vocabulary.path, job, documents, len(rows)))
-        times, found = pickle.loads(python("-m", "benches.children.timed_process", stdin=request, **variables).stdout)
+        times, found = pickle.loads(
+            python("-m", "benches.children.timed_process", stdin=request, **variables).stdout
+        )
         assert is_exact(found), f"{name} differs from the reference"
         return times
 
