@@ -111,10 +111,13 @@ CASES = [
 ]
 
 
-every_case = pytest.mark.parametrize(("name", "files", "config"), CASES, ids=[case[0] for case in CASES])
-
-
-@every_case
+@pytest.mark.parametrize(
+    ("name", "files", "config"),
+    [
+        pytest.param(*case, id=case[0], marks=[pytest.mark.slow] * (case[0] == CASES[at - 1][0]))
+        for at, case in enumerate(CASES)
+    ],
+)
 def test_a_class_is_followed(tmp_path, name, files, config):
     assert_follows(write(tmp_path, files(), tokenizer_class=f"{name}TokenizerFast", **config))
 
@@ -130,7 +133,7 @@ def test_a_live_object_keeps_its_roles_settings_and_decoding(tmp_path):
 
 
 @pytest.mark.slow
-@every_case
+@pytest.mark.parametrize(("name", "files", "config"), CASES, ids=[case[0] for case in CASES])
 def test_a_class_is_followed_when_saved_and_live(tmp_path, name, files, config):
     folder = write(tmp_path / "own", files(), tokenizer_class=f"{name}TokenizerFast", **config)
     reference = auto_tokenizer(folder)

@@ -55,7 +55,7 @@ def _random_files(rng):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 80))]
+    "seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 80))]
 )
 def test_files_win_in_the_order_of_transformers(tmp_path, seed):
     rng = random.Random(seed)
@@ -154,6 +154,11 @@ def test_a_fault_names_its_file_and_key(tmp_path, file, content, place):
     folder = write(tmp_path, gpt2() | {"config.json": {"model_type": "gpt2"}, file: content})
     with pytest.raises(FormatError, match=f"{file}.*{place}"):
         jittok.load(folder)
+
+
+def test_a_class_without_a_vocabulary_file_is_refused_by_name(tmp_path):
+    with pytest.raises(UnsupportedError, match="ByT5Tokenizer"):
+        jittok.load(write(tmp_path, {}, tokenizer_class="ByT5Tokenizer"))
 
 
 def test_an_unknown_language_is_reported(tmp_path):

@@ -55,11 +55,13 @@ def on_disk(path: Path, subfolder: str = "") -> Located:
     try:
         return Located(folder / folders.choose(names, f"The folder {label(folder)}")[0], is_folder=True)
     except MissingFileError as error:
-        from jittok.formats.configuration import FILE_NAMES
+        from jittok.formats.configuration import FILE_NAMES, Configuration
+        from jittok.formats.model_folders.choosing import tokenizer_class
 
         # Failing a usual name, the only file that may be a vocabulary is told by its content.
         others = [name for name in names if name.endswith(_FILE_SUFFIXES) and name not in FILE_NAMES]
         if len(others) != 1 or others[0].startswith("."):
+            tokenizer_class(Configuration(folder))  # One such as ByT5's has no file, and is refused by name.
             raise MissingFileError(f"{error}{_subfolder_advice(path)}") from None
         return Located(folder / others[0], is_folder=True)
 
