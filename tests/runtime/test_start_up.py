@@ -68,11 +68,11 @@ def test_simultaneous_first_users_succeed_and_say_that_they_compile(first_use):
 
 
 def test_a_later_process_compiles_nothing_and_says_nothing(warm_cache):
-    before = {path: path.stat().st_mtime_ns for path in cached_files(warm_cache)}
+    before = {path: path.stat().st_ino for path in cached_files(warm_cache)}
     result = run_python(PROGRAM, XDG_CACHE_HOME=warm_cache)
     assert not compiled(result)
     assert result.stderr == ""
-    assert {path: path.stat().st_mtime_ns for path in cached_files(warm_cache)} == before
+    assert {path: path.stat().st_ino for path in cached_files(warm_cache)} == before
 
 
 def test_damaged_tables_are_built_again(warm_cache):
