@@ -71,9 +71,20 @@ def digest(inputs: Iterable[bytes]) -> bytes:
 @cache
 def package_digest(*names: str) -> bytes:
     """A digest of these files of the package, and of the code and data in these folders."""
-    roots = [Path(__file__).parent / name for name in names]
-    found = (path for root in roots for path in [root, *sorted(root.rglob("[!.]*"))])
-    return digest(path.read_bytes() for path in found if path.parent.name != "__pycache__" and path.is_file())
+    return digest(content for name in names for content in _contents(str(Path(__file__).parent / name)))
+
+
+def _contents(path: str) -> Iterator[bytes]:
+    """By plain strings, since pathlib takes 10 ms of every start to walk these folders."""
+    try:
+        names = sorted(os.listdir(path))  # noqa: PTH208
+    except NotADirectoryError:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            yield file.read()
+        return
+    for name in names:
+        if name != "__pycache__" and not name.startswith("."):
+            yield from _contents(f"{path}/{name}")
 
 
 def cache_folder(part: str) -> Path:

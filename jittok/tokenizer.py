@@ -5,7 +5,7 @@ What only some programs use is imported by its method, to keep start-up short.
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -24,7 +24,6 @@ from jittok.formats.saving import save
 from jittok.formats.sources import Loaded
 from jittok.kernels.small_requests import ARRAY, COUNT, LIST
 from jittok.memory import forget_results
-from jittok.spans.span_job import SpanJob
 from jittok.spec.roles import roles
 from jittok.spec.tokenizer import Spec
 
@@ -35,6 +34,7 @@ if TYPE_CHECKING:
     from jittok.kernels.tables import Tables
     from jittok.model_inputs.arrays import ModelInputs
     from jittok.open_tables.splitting import PieceBatch
+    from jittok.spans.span_job import SpanJob
     from jittok.streams.decoding import StreamDecoder
     from jittok.views.explaining import Explanation
     from jittok.views.listings import Found, Frequencies, Query
@@ -800,13 +800,21 @@ class Tokenizer:
             if dropout:
                 return DropoutJob(self._encoder, options, dropout, seed)
         if spans is not None:
-            return SpanJob(self._encoder, options, spans)
+            return _span_job()(self._encoder, options, spans)
         return IdsJob(self._encoder.plan, options)
 
     def _edited(self, spec: Spec) -> Self:
         return type(self)(
             Loaded(spec, f"{self._engine.name.removesuffix(' (edited)')} (edited)", known=False)
         )
+
+
+@cache
+def _span_job() -> "type[SpanJob]":
+    """Imported once: an import statement would add a tenth to each call."""
+    from jittok.spans.span_job import SpanJob
+
+    return SpanJob
 
 
 def engine_of(tok: Tokenizer) -> Engine:
