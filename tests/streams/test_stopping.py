@@ -22,7 +22,7 @@ def random_text(rng, least, most):
     return "".join(rng.choices(ITEMS[: rng.choice([2, 8])], k=rng.randint(least, most)))
 
 
-@pytest.mark.parametrize("stop", ["\nUser:", ["\nUser:"], {"\nUser:", "x"}, np.array(["\nUser:"])], ids=repr)
+@pytest.mark.parametrize("stop", ["\nUser:", ["\nUser:"], {"\nUser:", "x"}, np.array(["\nUser:"])])
 def test_a_turn_and_the_next(gpt2, stop):
     decoder = gpt2.decoder(stop=stop)
     for _ in range(2):
