@@ -1,32 +1,19 @@
 """Published folders. The values that are written out are those of transformers 5.27.1."""
 
-import functools
 import shutil
-import tarfile
 
 import pytest
 
 import jittok
 from tests.model_folders.building import TEXTS, assert_follows, write
-from tests.support.data import data_file, hub_file
+from tests.support.data import data_file, hub_file, published_folder
 from tests.support.trained import texts_for
-
-
-@functools.cache
-def _unpacked():
-    archive = data_file("folders.tar")
-    folder = archive.with_name("folders")
-    if not folder.exists():
-        with tarfile.open(archive) as tar:
-            tar.extractall(folder.with_suffix(".part"), filter="data")
-        folder.with_suffix(".part").rename(folder)
-    return folder
 
 
 def published(name, tmp_path, only=()):
     for file in only:
-        shutil.copy(_unpacked() / name / file, tmp_path)
-    return tmp_path if only else _unpacked() / name
+        shutil.copy(published_folder(name) / file, tmp_path)
+    return tmp_path if only else published_folder(name)
 
 
 def ids_of(folder, text):

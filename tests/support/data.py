@@ -4,6 +4,9 @@ import functools
 import hashlib
 import lzma
 import os
+import tarfile
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -41,6 +44,19 @@ def data_folder(name):
             with replacing(folder / archive.stem) as file:
                 file.write(lzma.decompress(archive.read_bytes()))
     return folder
+
+
+@functools.cache
+def published_folder(name):
+    """A model's folder from folders.tar, such as "phi3". Do not write to it."""
+    archive = data_file("folders.tar")
+    root = archive.with_name("folders")
+    if not root.exists():
+        with tempfile.TemporaryDirectory(dir=archive.parent) as draft, tarfile.open(archive) as tar:
+            tar.extractall(Path(draft, "all"), filter="data")
+            with suppress(OSError):  # Another process was quicker.
+                Path(draft, "all").rename(root)
+    return root / name
 
 
 @functools.cache

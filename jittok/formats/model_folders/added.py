@@ -12,10 +12,20 @@ MOST_SENTINELS = 1 << 16
 
 
 def sentinels(stated: Stated) -> list[str]:
-    node = stated["extra_ids"]
-    if not 0 <= node.to(int, 100) <= MOST_SENTINELS:
+    return [f"<extra_id_{number}>" for number in range(_count(stated["extra_ids"], 100))]
+
+
+def _gaps(stated: Stated) -> list[str]:
+    """Pegasus's mask for a whole sentence, and its reserved tokens."""
+    node = stated["mask_token_sent"]
+    masks = ["<mask_1>"] * ("mask_token_sent" not in stated) if node.value is None else [named_token(node).content]
+    return masks + [f"<unk_{number}>" for number in range(2, _count(stated["offset"], 103))]
+
+
+def _count(node: Node, default: int) -> int:
+    if not 0 <= node.to(int, default) <= MOST_SENTINELS:
         raise node.damaged(f"expected a count up to {MOST_SENTINELS}, found {quoted(node.value)}")
-    return [f"<extra_id_{number}>" for number in range(node.to(int, 100))]
+    return node.to(int, default)
 
 
 class AddedTokens:
@@ -108,6 +118,8 @@ class AddedTokens:
         contents: Sequence[str] = kind.extras
         if contents == ("sentinels",):
             contents = [] if any("<extra_id_" in token.content for token in given) else sentinels(stated)
+        elif contents == ("gaps",):
+            return [AddedToken(content, 0) for content in _gaps(stated)]
         own = [AddedToken(content, 0) for content in contents]
         if kind.extras_go == "instead":
             return own if marked is None and additional.value is None else given

@@ -5,7 +5,8 @@ from jittok.formats.configuration import Configuration
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node
 from jittok.formats.model_folders import classes
-from jittok.formats.model_folders.classes import GENERIC, TokenizerClass
+from jittok.formats.model_folders.class_traits import TokenizerClass
+from jittok.formats.model_folders.classes import GENERIC
 from jittok.formats.model_folders.model_types import CLASS_NAMES, MISLABELLED
 
 WAY_ROUND = (

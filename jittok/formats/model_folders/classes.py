@@ -1,53 +1,11 @@
 """The tokenizer classes of transformers that jittok follows, as data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from dataclasses import replace
+from typing import Any
 
 from jittok.formats.model_folders import languages
+from jittok.formats.model_folders.class_traits import TokenizerClass
 
-Vocabulary = Literal["merges", "lines", "unigram", "bpe", "model", "renumbered", "residues"]
-"""What a class makes its model from when there is no `tokenizer.json`: `vocab.json` with `merges.txt`,
-`vocab.txt`, a `.model` as Unigram, as BPE or as its own type, a `.model` with the ids of `vocab.json`, or a
-`vocab.txt` whose every line is matched in the text."""
-
-
-@dataclass(frozen=True)
-class TokenizerClass:
-    name: str
-    vocabulary: Vocabulary
-    pipeline: str
-    """A key of `pipelines.BUILDERS`."""
-    roles: Mapping[str, str | None] = field(default_factory=dict)
-    """The default token of each role."""
-    options: Mapping[str, bool] = field(default_factory=dict)
-    """The settings that the class heeds, and their defaults."""
-    template: tuple[str, str] | None = None
-    """For one text and for two: roles, `A`, `B` or `language`, each with an optional `:type`. With none,
-    `tokenizer.json` gives the template, or else `add_bos_token` and `add_eos_token` do."""
-    keeps_file_template: bool = True
-    keeps_file: bool = False
-    """Whether `tokenizer.json` is loaded whole, with its added tokens, and not rebuilt."""
-
-    leading: tuple[str, ...] = ()
-    """The roles or tokens that take the place of a `.model`'s first `replaced` pieces, and shift its ids."""
-    replaced: int = 0
-    trailing: tuple[str, ...] = ()
-    unk_id: int | None = None
-    """A `.model`'s unknown id, where the class fixes it."""
-
-    extras: tuple[str, ...] = ()
-    """Special tokens without a role."""
-    extras_go: Literal["instead", "before", "after"] = "instead"
-    """Whether they stand in for the folder's `additional_special_tokens`, or join them."""
-    mask_takes_space: bool = False
-    resets_special_tokens: bool = False
-    """Whether every named token is made special and loses its options, whatever the folder lists."""
-    language: str | None = None
-    """The default `src_lang`."""
-
-    input_names: tuple[str, ...] = ("input_ids", "attention_mask")
-    padding_side: Literal["left", "right"] = "right"
 
 
 def _roles(**tokens: str | None) -> dict[str, str | None]:
@@ -123,6 +81,21 @@ _MBART = replace(
     language="en_XX",
 )
 
+_GEMMA = TokenizerClass(
+    "GemmaTokenizer",
+    "bpe",
+    "gemma",
+    _roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>"),
+    padding_side="left",
+)
+_T5_ROLES = _roles(eos="</s>", unk="<unk>", pad="<pad>")
+_ALBERT_ROLES = _DEBERTA_ROLES | _roles(unk="<unk>", pad="<pad>")
+
+
+def _from_file(name: str, roles: dict[str, str | None], **traits: Any) -> TokenizerClass:
+    return TokenizerClass(f"{name}Tokenizer", "none", "file", roles, **traits)
+
+
 _CLASSES = (
     GENERIC,
     _GPT2,
@@ -150,6 +123,7 @@ _CLASSES = (
         padding_side="left",
     ),
     _ROBERTA,
+    replace(_GPT2, name="BlenderbotTokenizer", roles=_FAIRSEQ_ROLES, options=_SPACE, mask_takes_space=True),
     TokenizerClass(
         "DebertaTokenizer",
         "merges",
@@ -170,7 +144,15 @@ _CLASSES = (
     replace(_BERT, name="DistilBertTokenizer", input_names=GENERIC.input_names),
     *(
         replace(_BERT, name=f"{name}Tokenizer", keeps_file=True)
-        for name in ("ConvBert", "DPRContextEncoder", "DPRQuestionEncoder")
+        for name in ("ConvBert", "DPRContextEncoder", "DPRQuestionEncoder", "DPRReader")
+    ),
+    replace(
+        _BERT,
+        name="FunnelTokenizer",
+        roles=_FAIRSEQ_ROLES | _roles(sep="<sep>", cls="<cls>"),
+        options={**_BERT.options, "clean_text": True},
+        template=("cls:2 A sep", "cls:2 A sep B:1 sep:1"),
+        input_names=GENERIC.input_names,
     ),
     replace(
         _BERT,
@@ -193,18 +175,13 @@ _CLASSES = (
         keeps_file_template=False,
         padding_side="left",
     ),
-    TokenizerClass(
-        "GemmaTokenizer",
-        "bpe",
-        "gemma",
-        _roles(bos="<bos>", eos="<eos>", unk="<unk>", pad="<pad>", mask="<mask>"),
-        padding_side="left",
-    ),
+    _GEMMA,
+    replace(_GEMMA, name="Siglip2Tokenizer", vocabulary="none", pipeline="siglip2"),
     TokenizerClass(
         "T5Tokenizer",
         "unigram",
         "words",
-        _roles(eos="</s>", unk="<unk>", pad="<pad>"),
+        _T5_ROLES,
         template=("A eos", "A eos B eos"),
         trailing=("sentinels",),
         unk_id=2,
@@ -215,7 +192,7 @@ _CLASSES = (
         "AlbertTokenizer",
         "unigram",
         "albert",
-        _DEBERTA_ROLES | _roles(unk="<unk>", pad="<pad>"),
+        _ALBERT_ROLES,
         _SPACE | {"do_lower_case": True, "keep_accents": False},
         _BERT_TEMPLATE,
         unk_id=1,
@@ -288,9 +265,47 @@ _CLASSES = (
         _roles(eos="<eos>", unk="<unk>", pad="<pad>", cls="<cls>", mask="<mask>"),
         template=("cls A eos", "cls A eos B:1 eos:1"),
     ),
+    _from_file("Barthez", _FAIRSEQ_ROLES, options=_SPACE, mask_takes_space=True),
+    _from_file(
+        "BigBird",
+        _ALBERT_ROLES | _LLAMA_ROLES,
+        options=_SPACE,
+        template=_BERT_TEMPLATE,
+        mask_takes_space=True,
+    ),
+    _from_file("Ergo", _T5_ROLES | _roles(bos="<bos>", eos="<ctrl100>"), keeps_file_template=False, padding_side="left"),
+    _from_file(
+        "Esmc",
+        _T5_ROLES | _roles(bos="<cls>", eos="<eos>", cls="<cls>", mask="<mask>", chain_break="|"),
+        template=("cls A eos", "A B:1"),
+    ),
+    _from_file("FNet", _ALBERT_ROLES, template=_BERT_TEMPLATE, input_names=("input_ids", "token_type_ids")),
+    _from_file("Herbert", _FAIRSEQ_ROLES | _roles(bos=None, eos=None), template=_BERT_TEMPLATE),
+    _from_file("Nougat", _T5_ROLES | _LLAMA_ROLES, template=("bos A eos", "A B:1")),
+    _from_file("OpenAIGPT", _roles(unk="<unk>")),
+    _from_file("Pegasus", _T5_ROLES | _roles(mask="<mask_2>"), template=("A eos", "A B eos"), extras=("gaps",)),
+    _from_file("Reformer", _roles(eos="</s>", unk="<unk>"), resets_special_tokens=True),
+    _from_file(
+        "RemBert",
+        _ALBERT_ROLES,
+        options=_SPACE | {"do_lower_case": False, "keep_accents": True},
+        template=_BERT_TEMPLATE,
+        resets_special_tokens=True,
+    ),
+    _from_file("Tipsv2", _T5_ROLES | _roles(eos=None), options={"do_lower_case": True}, model_max_length=64),
+    _from_file("VideoPrism", _T5_ROLES, extras=("sentinels",), extras_go="after"),
+    _from_file(
+        "XGLM",
+        _FAIRSEQ_ROLES | _roles(mask=None),
+        options=_SPACE,
+        template=("eos A", "eos A eos eos B"),
+        extras=tuple(f"<madeupword{number}>" for number in range(7)),
+        extras_go="after",
+    ),
 )
 _ALIASES = {
-    GENERIC.name: "PreTrained Bloom",
+    # transformers has dropped these classes, and loads their folders as if they named none.
+    GENERIC.name: "PreTrained Bloom MT5 Realm RetriBert",
     _BERT.name: "Electra LayoutLM Lxmert MobileBert SqueezeBert",
     _ROBERTA.name: "Bart LED Longformer Mvp",
 }

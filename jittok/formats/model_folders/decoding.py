@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from jittok.formats.model_folders.classes import TokenizerClass
+from jittok.formats.model_folders.class_traits import TokenizerClass
 from jittok.formats.model_folders.pipelines import MARK, regex
 from jittok.spec.decoders import (
     TRIM,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jittok.formats.configuration import Configuration, added_token
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node, is_encodable
-from jittok.formats.model_folders.classes import TokenizerClass
+from jittok.formats.model_folders.class_traits import TokenizerClass
 from jittok.spec.settings import Side
 from jittok.spec.tokenizer import AddedToken
 from jittok.spec.vocabulary import ID_LIMIT

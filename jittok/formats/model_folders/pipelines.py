@@ -52,7 +52,7 @@ def _byte_level(stated: Stated, first: tuple[Normalizer, ...] = (), *splits: Pre
 def _bert_normalizer(stated: Stated) -> BertNormalizer:
     lowercase = stated.option("do_lower_case")
     strip_accents = stated["strip_accents"].to(bool, lowercase)
-    return BertNormalizer(True, stated.option("tokenize_chinese_chars"), strip_accents, lowercase)
+    return BertNormalizer(stated.option("clean_text", otherwise=True), stated.option("tokenize_chinese_chars"), strip_accents, lowercase)
 
 
 def _bert(stated: Stated, _: Charsmap) -> Steps:
@@ -118,6 +118,8 @@ BUILDERS: dict[str, Callable[[Stated, Charsmap], Steps]] = {
 def with_settings(spec: Spec, stated: Stated) -> Spec:
     """A `tokenizer.json`'s own pipeline, changed only where the folder states a setting outright."""
     pipeline = stated.kind.pipeline
+    if pipeline == "siglip2":  # The published files are Gemma's, and only the class lowers the case.
+        return replace(spec, normalizers=_switched(spec.normalizers, (Lowercase(),), True, 0))
     if stated.kind.keeps_file or not any(map(stated.states, stated.kind.options)):
         return spec
     if pipeline in ("llama", "code llama"):
@@ -157,6 +159,8 @@ def _with_bert_settings(steps: tuple[Normalizer, ...], stated: Stated) -> tuple[
                 own = replace(own, strip_accents=wanted.strip_accents)
             if stated.states("tokenize_chinese_chars"):
                 own = replace(own, handle_chinese_chars=wanted.handle_chinese_chars)
+            if stated.states("clean_text"):
+                own = replace(own, clean_text=wanted.clean_text)
             return (own,)
     return (wanted,)
 

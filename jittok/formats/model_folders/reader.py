@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from jittok.errors import FormatError, MissingFileError
+from jittok.errors import FormatError, MissingFileError, UnsupportedError
 from jittok.formats import native, vocab_merges, vocab_txt
 from jittok.formats.checks import check
 from jittok.formats.configuration import FILE_NAMES, Configuration, added_token
@@ -55,6 +55,11 @@ def read(
         spec, _ = read_bare(path, data, overrides, configuration)
         return _with_listed(spec, stated, overrides), None
     overrides.refuse(name)
+    if kind.vocabulary == "none":
+        raise UnsupportedError(
+            f"{stated['tokenizer_class'].where}: jittok follows {kind.name} only from a tokenizer.json, "
+            f"which the folder lacks. {choosing.WAY_ROUND}"
+        )
     wanted = {"merges": is_pair, "lines": is_lines, "residues": is_lines}.get(kind.vocabulary, is_model)
     if not wanted:
         raise FormatError(
@@ -185,6 +190,7 @@ def _settings(stated: Stated, id_of: templates.IdOf) -> Settings:
     input_names = kind.input_names if names.value is None else tuple(n.to(str) for n in names.elements())
     if kind.name == "CodeGenTokenizer" and stated["return_token_type_ids"].to(bool, False):
         input_names = (*input_names, "token_type_ids")
+    stated.default("max_len", kind.model_max_length)
     return Settings(
         unk_id=_role_id(stated, "unk", id_of),
         mask_id=_role_id(stated, "mask", id_of),

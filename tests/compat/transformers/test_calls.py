@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +10,7 @@ import transformers
 
 from jittok.compat.transformers import AutoTokenizer, wrap
 from tests.support import trained
-from tests.support.data import data_file
+from tests.support.data import published_folder
 from tests.support.drop_in import (
     BERT,
     GPT2,
@@ -39,26 +38,18 @@ def test_random_calls(name):
     assert_random_calls_agree(*shared(name), 80)
 
 
-@pytest.fixture(scope="module")
-def folders(tmp_path_factory):
-    root = tmp_path_factory.mktemp("folders")
-    with tarfile.open(data_file("folders.tar")) as archive:
-        archive.extractall(root, filter="data")
-    return root
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["albert", "clip", "codegen2", "falcon", "openllama", "phi3", "t5_model_only"]
 )
-def test_random_calls_on_folders(folders, name):
-    assert_random_calls_agree(*shared(str(folders / name)), 200)
+def test_random_calls_on_folders(name):
+    assert_random_calls_agree(*shared(str(published_folder(name))), 200)
 
 
 @pytest.mark.slow
-def test_a_folder_with_a_python_tokenizer_is_left_alone(folders):
+def test_a_folder_with_a_python_tokenizer_is_left_alone():
     with pytest.warns(UserWarning, match="does not run on jittok"):
-        tok = AutoTokenizer.from_pretrained(folders / "m2m100")
+        tok = AutoTokenizer.from_pretrained(published_folder("m2m100"))
     assert type(tok) is transformers.M2M100Tokenizer
 
 
