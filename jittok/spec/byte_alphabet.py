@@ -38,3 +38,8 @@ def unspell(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> tuple[String
     translated[leads] = np.where(kept[leads], data[leads], values)
     kept[leads] = True
     return (translated[kept], np.searchsorted(np.flatnonzero(kept), offsets)), in_alphabet
+
+
+def spelled(text: str) -> str:
+    """The text as a byte-level vocabulary spells it."""
+    return "".join(map(chr, CODE_POINTS[list(text.encode())]))

@@ -8,7 +8,13 @@ from huggingface_hub import hf_hub_download
 
 import jittok
 from jittok.cli import main
-from jittok.errors import DownloadError, InvalidTypeError, InvalidValueError, MissingFileError
+from jittok.errors import (
+    DownloadError,
+    InvalidTypeError,
+    InvalidValueError,
+    MissingFileError,
+    UnsupportedError,
+)
 from jittok.formats.sources import hub as client
 from tests.formats.samples import PATTERN, VOCAB, document, rank_bytes
 from tests.support.hub import go_offline, serving
@@ -186,4 +192,10 @@ def test_a_repository_that_has_no_configuration_is_quiet_offline(hub, monkeypatc
 def test_a_repository_of_gguf_files_is_refused_by_name(hub):
     hub.repositories["me/model"] = {"model-Q4.gguf": b"GGUF", "config.json": b"{}"}
     with pytest.raises(MissingFileError, match=r"model-Q4.gguf.*GGUF"):
+        jittok.load("me/model")
+
+
+def test_a_class_without_a_vocabulary_file_is_refused_by_name(hub):
+    hub.repositories["me/model"] = {"tokenizer_config.json": b'{"tokenizer_class": "ByT5Tokenizer"}'}
+    with pytest.raises(UnsupportedError, match="ByT5Tokenizer"):
         jittok.load("me/model")

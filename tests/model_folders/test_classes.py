@@ -174,3 +174,5 @@ def test_the_tables_are_those_of_transformers():
     for name, kind in classes.BY_NAME.items():
         if kind is not classes.GENERIC:
             assert auto.tokenizer_class_from_name(name).__name__ == kind.name
+        else:
+            assert auto.tokenizer_class_from_name(f"{name}Fast") in (None, auto.TokenizersBackend)

@@ -10,7 +10,14 @@ import pytest
 import jittok
 from jittok.errors import FormatError, UnsupportedError
 from jittok.formats.sources import spec_cache
-from tests.model_folders.building import assert_follows, auto_tokenizer, llama_pieces, write
+from tests.model_folders.building import (
+    BERT_TOKENS,
+    assert_follows,
+    auto_tokenizer,
+    llama_pieces,
+    word_pieces,
+    write,
+)
 from tests.model_folders.test_classes import END, albert, bert, fairseq, gpt2
 
 NEW = ["<x>", "<Y>", "<|z|>", "[w]"]
@@ -140,6 +147,12 @@ def test_other_classes_are_refused_by_name(tmp_path, files, name):
         ("tokenizer_config.json", {"added_tokens_decoder": {"x": {}}}, "not an id"),
         ("tokenizer_config.json", {"added_tokens_decoder": {"5": {"content": "<x>"}}}, "cannot have id 5"),
         ("tokenizer_config.json", {"tokenizer_class": "T5Tokenizer"}, "does not read"),
+        (
+            "tokenizer_config.json",
+            {"added_tokens_decoder": {"700": {"content": "<x>"}, "0700": {}}},
+            "700 too",
+        ),
+        ("added_tokens.json", b"version https://git-lfs.github.com/spec/v1\n", "LFS pointer"),
         ("special_tokens_map.json", b'{"eos_token": ', "not valid JSON"),
         ("special_tokens_map.json", {"pad_token": ["a"]}, "pad_token"),
         ("added_tokens.json", {"<x>": "700"}, "<x>"),
@@ -154,6 +167,36 @@ def test_a_fault_names_its_file_and_key(tmp_path, file, content, place):
     folder = write(tmp_path, gpt2() | {"config.json": {"model_type": "gpt2"}, file: content})
     with pytest.raises(FormatError, match=f"{file}.*{place}"):
         jittok.load(folder)
+
+
+def test_configuration_may_have_a_byte_order_mark_and_crlf(tmp_path):
+    files = {"added_tokens.json": {"<x>": SIZE}, "config.json": {"model_type": "gpt2"}}
+    files = {
+        name: b"\xef\xbb\xbf" + json.dumps(value, indent=1).replace("\n", "\r\n").encode()
+        for name, value in files.items()
+    }
+    assert jittok.load(write(tmp_path, gpt2() | files)).encode("<x>") == [SIZE]
+
+
+def test_a_stated_unknown_token_is_the_one_that_word_pieces_give(tmp_path):
+    files = saved(tmp_path, word_pieces(*BERT_TOKENS, "<u>"), "BertTokenizer")
+    assert_follows(write(tmp_path / "model", files, tokenizer_class="BertTokenizer", unk_token="<u>"))
+
+
+def test_code_is_not_needed_where_transformers_does_without_it(tmp_path):
+    files = saved(tmp_path, gpt2(), "GPT2Tokenizer") | {"config.json": {"model_type": "internlm2"}}
+    config = {"tokenizer_class": "InternLM2Tokenizer", "auto_map": {"AutoTokenizer": ["code.Mine", None]}}
+    assert_follows(write(tmp_path / "model", files, **config), texts=["Hello world"])
+
+
+def test_a_pair_with_no_class_gains_its_special_tokens(tmp_path):
+    config = {"pad_token": "<p>", "extra_special_tokens": ["<x>"]}
+    reference = auto_tokenizer(write(tmp_path / "class", gpt2(), tokenizer_class="GPT2Tokenizer", **config))
+    tok = jittok.load(write(tmp_path / "none", gpt2(), **config))
+    assert tok.encode("a<x><p>", allowed_special="all") == reference.encode("a<x><p>")
+    assert tok.pad_id == reference.pad_token_id
+    with pytest.raises(FormatError, match=r"added_tokens\.json.*cannot have id 5"):
+        jittok.load(write(tmp_path / "none", {"added_tokens.json": {"<x>": 5}}))
 
 
 def test_a_class_without_a_vocabulary_file_is_refused_by_name(tmp_path):

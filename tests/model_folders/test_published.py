@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 import jittok
-from tests.model_folders.building import TEXTS, assert_follows, write
+from jittok.errors import FormatError
+from tests.model_folders.building import TEXTS, assert_follows, auto_tokenizer, write
 from tests.support.data import data_file, hub_file, published_folder
 from tests.support.trained import texts_for
 
@@ -79,10 +80,39 @@ def test_llama_2(tmp_path, config, text, ids):
     assert ids_of(write(tmp_path, {}, tokenizer_class="LlamaTokenizer", **config), text) == ids
 
 
+def test_sizes_and_roles_follow_added_tokens(tmp_path):
+    assert jittok.load(published_folder("t5_model_only")).vocab_size == 32100
+    shutil.copy(data_file("vocab/llama2/tokenizer.model"), tmp_path)
+    listed = {"32000": {"content": "<|im_end|>", "special": True}}
+    write(tmp_path, {}, tokenizer_class="LlamaTokenizer", added_tokens_decoder=listed, eos_token="<|im_end|>")
+    assert jittok.load(tmp_path).eos_id == 32000
+
+
 def test_a_rank_file_gains_listed_tokens_and_add_bos_token(tmp_path):
     shutil.copy(data_file("vocab/llama3/tokenizer.model"), tmp_path)
     folder = write(tmp_path, {"added_tokens.json": {"<x>": 128256}}, add_bos_token=True)
     assert ids_of(folder, "Hello<x>") == [128000, 9906, 128256]
+
+
+@pytest.mark.slow
+def test_a_rank_file_does_not_drop_a_token_in_silence(tmp_path):
+    shutil.copy(data_file("vocab/llama3/tokenizer.model"), tmp_path)
+    with pytest.raises(FormatError, match=r"tokenizer_config\.json.*extra_special_tokens.*has no id"):
+        jittok.load(write(tmp_path, {}, extra_special_tokens=["<x>"]))
+    with pytest.raises(FormatError, match=r"added_tokens\.json.*cannot have id 5"):
+        jittok.load(write(tmp_path, {"added_tokens.json": {"<x>": 5}}))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["4.50.0", "5.0.0"])
+def test_fix_mistral_regex(tmp_path, version):
+    shutil.copy(data_file("vocab/llama3/tokenizer.json"), tmp_path)
+    model = {"model_type": "mistral", "transformers_version": version}
+    folder = write(
+        tmp_path, {"config.json": model}, tokenizer_class="TokenizersBackend", fix_mistral_regex=True
+    )
+    text = "'The' camelCase isn't 12345"
+    assert ids_of(folder, text) == auto_tokenizer(folder).encode(text)
 
 
 @pytest.mark.slow

@@ -48,7 +48,9 @@ def test_gpt_2_has_the_roles_and_inputs_of_its_class(tmp_path, gpt2):
 
 
 def test_bert_keeps_the_case_if_told_to(tmp_path):
-    folder = write(copied(tmp_path, BERT, "tokenizer.json"), {}, tokenizer_class="BertTokenizer", do_lower_case=False)
+    folder = write(
+        copied(tmp_path, BERT, "tokenizer.json"), {}, tokenizer_class="BertTokenizer", do_lower_case=False
+    )
     assert ids_of(folder, "Hello") == [101, 100, 102]
 
 
@@ -74,16 +76,16 @@ def test_the_inputs_of_bert():
     assert isinstance(inputs["input_ids"], np.ndarray)
     assert inputs["input_ids"].tolist() == [[101, 7592, 102]]
     assert tok("a " * 600, truncation=True)["input_ids"].shape == (1, 512)
-    words = tok([["Hello", "jittok"]], is_split_into_words=True)
+    words = tok([["Hello", "jittok"]], is_split_into_words=True, return_word_ids=True)
     assert words["input_ids"].tolist() == [[101, 7592, 10147, 9284, 2243, 102]]
-    assert words.word_ids(0) == [None, 0, 1, 1, 1, None]
+    assert words["word_ids"].tolist() == [[-1, 0, 1, 1, 1, -1]]
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("unknown", [32127, -100])
 def test_t5_skips_ids_that_have_no_token(unknown):
     tok = jittok.load("google-t5/t5-small")
-    with pytest.raises(UnknownIdError, match="unknown_ids"):
+    with pytest.raises(UnknownIdError):
         tok.decode([8774, unknown])
     assert tok.decode([8774, unknown], unknown_ids="skip") == "Hello"
     stream = tok.decoder(unknown_ids="skip")
@@ -102,7 +104,10 @@ def test_clip_in_a_subfolder_and_live(tmp_path):
     from transformers import AutoTokenizer
 
     shutil.copytree(published_folder("clip"), tmp_path / "tokenizer")
-    for tok in (jittok.load(tmp_path, subfolder="tokenizer"), jittok.load(AutoTokenizer.from_pretrained(tmp_path / "tokenizer"))):
+    for tok in (
+        jittok.load(tmp_path, subfolder="tokenizer"),
+        jittok.load(AutoTokenizer.from_pretrained(tmp_path / "tokenizer")),
+    ):
         assert tok.encode("Hello", add_special_tokens=True) == [49406, 3306, 49407]
         assert tok.decode([3306, 1002]) == "hello world"
 

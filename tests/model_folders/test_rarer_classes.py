@@ -61,7 +61,9 @@ def test_a_class_is_followed_from_its_tokenizer_json(tmp_path, name, model, conf
     assert_follows(tmp_path / "saved")
     file = json.loads((tmp_path / "saved/tokenizer.json").read_bytes())
     assert_follows(write(tmp_path / "set", {"tokenizer.json": file}, tokenizer_class=name, **config))
-    bare = file | {"added_tokens": [], "post_processor": None, "padding": None}
+    bare = file | {"added_tokens": [], "padding": None}
+    if name != "RemBertTokenizer":  # With no template in the file, transformers drops this class's own.
+        bare["post_processor"] = None
     assert_follows(write(tmp_path / "bare", {"tokenizer.json": bare}, tokenizer_class=f"{name}Fast"))
 
 
@@ -93,7 +95,9 @@ def test_siglip_2_lowers_the_case_of_a_file_that_does_not(tmp_path):
 def test_dpr_s_reader(tmp_path):
     from transformers import AutoTokenizer
 
-    folder = write(tmp_path / "model", saved(tmp_path, bert(), "BertTokenizer"), tokenizer_class="DPRReaderTokenizer")
+    folder = write(
+        tmp_path / "model", saved(tmp_path, bert(), "BertTokenizer"), tokenizer_class="DPRReaderTokenizer"
+    )
     expected = AutoTokenizer.from_pretrained(folder).encode("Hello world")
     assert jittok.load(folder).encode("Hello world", add_special_tokens=True) == expected
 

@@ -18,7 +18,11 @@ def sentinels(stated: Stated) -> list[str]:
 def _gaps(stated: Stated) -> list[str]:
     """Pegasus's mask for a whole sentence, and its reserved tokens."""
     node = stated["mask_token_sent"]
-    masks = ["<mask_1>"] * ("mask_token_sent" not in stated) if node.value is None else [named_token(node).content]
+    masks = (
+        ["<mask_1>"] * ("mask_token_sent" not in stated)
+        if node.value is None
+        else [named_token(node).content]
+    )
     return masks + [f"<unk_{number}>" for number in range(2, _count(stated["offset"], 103))]
 
 
@@ -26,6 +30,13 @@ def _count(node: Node, default: int) -> int:
     if not 0 <= node.to(int, default) <= MOST_SENTINELS:
         raise node.damaged(f"expected a count up to {MOST_SENTINELS}, found {quoted(node.value)}")
     return node.to(int, default)
+
+
+def id_is_taken(token: AddedToken, owner: str, node: Node) -> Exception:
+    return node.damaged(
+        f"{quoted(token.content)} cannot have id {token.id}, which is {quoted(owner)} in the vocabulary. "
+        "The files may be of different models"
+    )
 
 
 class AddedTokens:
@@ -87,10 +98,7 @@ class AddedTokens:
         if owner == token.content or not token.content:
             return
         if own_id is None and owner is not None:
-            raise node.damaged(
-                f"{quoted(token.content)} cannot have id {token.id}, which is {quoted(owner)} in the "
-                "vocabulary. The files may be of different models"
-            )
+            raise id_is_taken(token, owner, node)
         # Releases of transformers differ on where the tokens lie that a class puts around a `.model`'s.
         if own_id is not None and not self._stated.kind.leading:
             raise node.damaged(

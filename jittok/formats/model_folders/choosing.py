@@ -8,6 +8,8 @@ from jittok.formats.model_folders import classes
 from jittok.formats.model_folders.class_traits import TokenizerClass
 from jittok.formats.model_folders.classes import GENERIC
 from jittok.formats.model_folders.model_types import CLASS_NAMES, MISLABELLED
+from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.spec.tokenizer import Spec
 
 WAY_ROUND = (
     "Pass the live object, as jittok.load(AutoTokenizer.from_pretrained(...)), or the path of the vocabulary "
@@ -15,7 +17,8 @@ WAY_ROUND = (
 )
 
 
-def tokenizer_class(configuration: Configuration, *, is_byte_level: bool = False) -> TokenizerClass:
+def tokenizer_class(configuration: Configuration, in_file: Spec | None = None) -> TokenizerClass:
+    """`in_file` is what the folder's `tokenizer.json` holds, if it has one."""
     model = configuration.read("config.json")
     stated = configuration.tokenizer["tokenizer_class"]
     if not stated.to(str, ""):
@@ -27,6 +30,8 @@ def tokenizer_class(configuration: Configuration, *, is_byte_level: bool = False
     is_mislabelled = model_type.value in MISLABELLED
     code = _own_code(configuration.tokenizer["auto_map"])
     if code and not classes.named(name):
+        if is_mislabelled and usual == GENERIC.name and in_file is not None:
+            return GENERIC  # For these types transformers does without the code.
         raise UnsupportedError(
             f"{code.where}: the tokenizer {quoted(name or code.value)} is the folder's own code, which "
             f"jittok never runs. {WAY_ROUND}"
@@ -36,6 +41,9 @@ def tokenizer_class(configuration: Configuration, *, is_byte_level: bool = False
     kind = classes.named(name or GENERIC.name)
     if kind is None:
         raise UnsupportedError(f"{stated.where}: jittok cannot follow the class {quoted(name)}. {WAY_ROUND}")
+    is_byte_level = in_file is not None and any(
+        isinstance(step, ByteLevel) for step in in_file.pre_tokenizers
+    )
     # Llama 3 and its kin often name Llama 2's class.
     return GENERIC if kind.pipeline == "llama" and is_byte_level else kind
 

@@ -7,7 +7,6 @@ from jittok.formats.model_folders import languages
 from jittok.formats.model_folders.class_traits import TokenizerClass
 
 
-
 def _roles(**tokens: str | None) -> dict[str, str | None]:
     return tokens
 
@@ -273,17 +272,24 @@ _CLASSES = (
         template=_BERT_TEMPLATE,
         mask_takes_space=True,
     ),
-    _from_file("Ergo", _T5_ROLES | _roles(bos="<bos>", eos="<ctrl100>"), keeps_file_template=False, padding_side="left"),
+    _from_file(
+        "Ergo",
+        _T5_ROLES | _roles(bos="<bos>", eos="<ctrl100>"),
+        keeps_file_template=False,
+        padding_side="left",
+    ),
     _from_file(
         "Esmc",
         _T5_ROLES | _roles(bos="<cls>", eos="<eos>", cls="<cls>", mask="<mask>", chain_break="|"),
         template=("cls A eos", "A B:1"),
     ),
-    _from_file("FNet", _ALBERT_ROLES, template=_BERT_TEMPLATE, input_names=("input_ids", "token_type_ids")),
+    _from_file("FNet", _ALBERT_ROLES, keeps_file=True, input_names=("input_ids", "token_type_ids")),
     _from_file("Herbert", _FAIRSEQ_ROLES | _roles(bos=None, eos=None), template=_BERT_TEMPLATE),
     _from_file("Nougat", _T5_ROLES | _LLAMA_ROLES, template=("bos A eos", "A B:1")),
     _from_file("OpenAIGPT", _roles(unk="<unk>")),
-    _from_file("Pegasus", _T5_ROLES | _roles(mask="<mask_2>"), template=("A eos", "A B eos"), extras=("gaps",)),
+    _from_file(
+        "Pegasus", _T5_ROLES | _roles(mask="<mask_2>"), template=("A eos", "A B eos"), extras=("gaps",)
+    ),
     _from_file("Reformer", _roles(eos="</s>", unk="<unk>"), resets_special_tokens=True),
     _from_file(
         "RemBert",
@@ -317,4 +323,4 @@ BY_NAME |= {
 
 
 def named(name: str) -> TokenizerClass | None:
-    return BY_NAME.get(name.removesuffix("Fast"))
+    return GENERIC if name == "PythonBackend" else BY_NAME.get(name.removesuffix("Fast"))

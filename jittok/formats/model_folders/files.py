@@ -141,12 +141,14 @@ def side(node: Node, default: str) -> Side:
 
 
 def _decoder_tokens(decoder: Node) -> dict[int, Listed]:
-    listed = {}
+    listed: dict[int, Listed] = {}
     for key in decoder.to(dict):
         node = decoder[key]
         if not (key.isascii() and key.isdigit() and len(key) < 19):
             raise node.damaged("the key is not an id")
         node.to(dict)
+        if int(key) in listed:
+            raise node.damaged(f"{quoted(listed[int(key)].token.content)} has id {int(key)} too")
         listed[int(key)] = Listed(added_token(node, _checked_id(int(key), node)), node)
     return listed
 

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from jittok.formats.configuration import Configuration
 from jittok.formats.model_folders.files import Stated
-from jittok.formats.tiktoken.known_ranks import QWEN_PATTERN
+from jittok.formats.tiktoken.known_ranks import QWEN_PATTERN, TEKKEN_PATTERN
 from jittok.spec import decoders, normalizers, pre_tokenizers
 from jittok.spec.decoders import ByteLevelDecoder, Decoder, MetaspaceDecoder
-from jittok.spec.models import Bpe
+from jittok.spec.models import Bpe, WordPiece
 from jittok.spec.normalizers import BertNormalizer, Lowercase, Normalizer, Precompiled, Replace, UnicodeForm
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace, Pattern, PrependScheme, PreTokenizer, Split
 from jittok.spec.tokenizer import Spec
@@ -40,6 +41,7 @@ _WORDS = pre_tokenizers.WhitespaceSplit()
 UNMARK = decoders.ReplaceDecoder(MARK, " ")
 _FROM_BYTES = (UNMARK, decoders.ByteFallbackDecoder(), decoders.FuseDecoder())
 UNPREFIX = decoders.StripDecoder(" ", 1, 0)
+_MISTRAL_TYPES = ("mistral", "mistral3", "ministral", "pixtral", "voxtral")
 _QWEN3_5_PATTERN = QWEN_PATTERN.replace(r"?\p{L}+", r"?[\p{L}\p{M}]+").replace(r"\s\p{L}", r"\s\p{L}\p{M}")
 
 
@@ -52,7 +54,12 @@ def _byte_level(stated: Stated, first: tuple[Normalizer, ...] = (), *splits: Pre
 def _bert_normalizer(stated: Stated) -> BertNormalizer:
     lowercase = stated.option("do_lower_case")
     strip_accents = stated["strip_accents"].to(bool, lowercase)
-    return BertNormalizer(stated.option("clean_text", otherwise=True), stated.option("tokenize_chinese_chars"), strip_accents, lowercase)
+    return BertNormalizer(
+        stated.option("clean_text", otherwise=True),
+        stated.option("tokenize_chinese_chars"),
+        strip_accents,
+        lowercase,
+    )
 
 
 def _bert(stated: Stated, _: Charsmap) -> Steps:
@@ -120,6 +127,8 @@ def with_settings(spec: Spec, stated: Stated) -> Spec:
     pipeline = stated.kind.pipeline
     if pipeline == "siglip2":  # The published files are Gemma's, and only the class lowers the case.
         return replace(spec, normalizers=_switched(spec.normalizers, (Lowercase(),), True, 0))
+    if pipeline == "bert" and not stated.kind.keeps_file:
+        spec = _with_unknown_token(spec, stated)
     if stated.kind.keeps_file or not any(map(stated.states, stated.kind.options)):
         return spec
     if pipeline in ("llama", "code llama"):
@@ -139,6 +148,28 @@ def with_settings(spec: Spec, stated: Stated) -> Spec:
         splits = (_PUNCTUATION,) * stated.option("split_by_punct") + others
     spec = replace(spec, normalizers=steps, pre_tokenizers=splits)
     return _with_prefix(spec, stated) if stated.states("add_prefix_space") else spec
+
+
+def with_mistral_pattern(spec: Spec, configuration: Configuration) -> Spec:
+    """`fix_mistral_regex`, which counts for Mistral's large vocabularies from before transformers 5."""
+    model = configuration.read("config.json")
+    version = model["transformers_version"].to(str, "") or "0"
+    is_old = version.partition(".")[0] in ("0", "1", "2", "3", "4")
+    is_mistral = bool(model.value) and model["model_type"].to(str, "mistral") in _MISTRAL_TYPES
+    size = len({*spec.vocabulary.ids.tolist(), *(token.id for token in spec.added_tokens)})
+    if not (is_old and is_mistral and size > 100_000):
+        return spec
+    match spec.pre_tokenizers:
+        case (Split(), ByteLevel() as last):
+            return replace(spec, pre_tokenizers=(Split(regex(TEKKEN_PATTERN)), last))
+    raise configuration.tokenizer["fix_mistral_regex"].unsupported("a pre-tokenizer that is not tekken's")
+
+
+def _with_unknown_token(spec: Spec, stated: Stated) -> Spec:
+    if stated["unk_token"].value is None or not isinstance(spec.model, WordPiece):
+        return spec
+    unk_id = spec.vocabulary.to_mapping().get(stated.role_token("unk"))
+    return spec if unk_id is None else replace(spec, model=replace(spec.model, unk_id=unk_id))
 
 
 def _switched(

@@ -11,17 +11,18 @@ from jittok.formats.configuration import FILE_NAMES, Configuration, added_token
 from jittok.formats.files import decode, label, quoted
 from jittok.formats.json_nodes import Node, parse
 from jittok.formats.model_folders import choosing, decoding, pipelines, templates
-from jittok.formats.model_folders.added import AddedTokens
+from jittok.formats.model_folders.added import AddedTokens, id_is_taken
 from jittok.formats.model_folders.classes import GENERIC
-from jittok.formats.model_folders.files import Listed, Stated, elements, longest_input, side
+from jittok.formats.model_folders.files import Listed, Stated, elements, longest_input, named_token, side
 from jittok.formats.model_folders.pieces import Pieces
 from jittok.formats.sentencepiece import model_file
 from jittok.formats.tiktoken import ranks
 from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.formats.tokenizer_json import floats
 from jittok.formats.tokenizer_json import reader as tokenizer_json
+from jittok.spec import byte_alphabet
 from jittok.spec.models import WordLevel
-from jittok.spec.pre_tokenizers import ByteLevel
+from jittok.spec.roles import with_role_ids
 from jittok.spec.settings import Settings
 from jittok.spec.tokenizer import AddedToken, Spec, Template
 from jittok.spec.vocabulary import Vocabulary
@@ -53,7 +54,7 @@ def read(
     if kind is GENERIC and not (is_model and any(map(configuration.contents, FILE_NAMES))):
         # Nothing names a class, and transformers cannot load the folder or has only the file to go by.
         spec, _ = read_bare(path, data, overrides, configuration)
-        return _with_listed(spec, stated, overrides), None
+        return _with_listed(spec, stated, overrides, appends=not is_model), None
     overrides.refuse(name)
     if kind.vocabulary == "none":
         raise UnsupportedError(
@@ -79,8 +80,9 @@ def read(
 
 def _from_tokenizer_json(root: Node, configuration: Configuration) -> Spec:
     spec = tokenizer_json.read(root)
-    is_byte_level = any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers)
-    stated = Stated(configuration, choosing.tokenizer_class(configuration, is_byte_level=is_byte_level))
+    stated = Stated(configuration, choosing.tokenizer_class(configuration, spec))
+    if stated["fix_mistral_regex"].to(bool, False):
+        spec = pipelines.with_mistral_pattern(spec, configuration)
     if stated["fast_tokenizer_files"].value:
         raise stated["fast_tokenizer_files"].unsupported(f"versioned files. {choosing.WAY_ROUND[:-1]}")
     for key in ("padding", "truncation"):
@@ -156,16 +158,32 @@ def _finished(
     return check(spec, f"{name}, with the configuration beside it")
 
 
-def _with_listed(spec: Spec, stated: Stated, overrides: Overrides) -> Spec:
-    """A file that no class reads keeps its pipeline, and gains the tokens that are listed with new ids."""
+def _with_listed(spec: Spec, stated: Stated, overrides: Overrides, *, appends: bool = False) -> Spec:
+    """A file that no class reads keeps its pipeline, and gains the tokens that are listed with new ids.
+
+    With `appends`, a special token that has no id takes the next one, as under any class.
+    """
     tokens = list(spec.added_tokens)
     ids = spec.vocabulary.to_mapping() | {token.content: token.id for token in tokens}
     if overrides.special_tokens is None:
         taken, verbatim = set(ids.values()), any(token.verbatim for token in tokens)
+        _check_listed_ids(spec, stated)
         for token, _ in stated.listed.values():
             if token.content and token.content not in ids and token.id not in taken:
                 tokens.append(replace(token, verbatim=verbatim))
                 ids[token.content] = token.id
+        extras = elements(stated["extra_special_tokens"]) + elements(stated["additional_special_tokens"])
+        for node in stated.named() * appends + extras:
+            token = named_token(node)
+            if not token.content or token.content in ids or byte_alphabet.spelled(token.content) in ids:
+                continue
+            if not appends:
+                raise node.damaged(f"{quoted(token.content)} has no id. List it in added_tokens_decoder")
+            ids[token.content] = max(ids.values()) + 1
+            tokens.append(replace(token, id=ids[token.content]))
+            filled = [role for role in ("bos", "eos", "pad") if stated.role_token(role) == token.content]
+            spec = with_role_ids(spec, dict.fromkeys(filled, ids[token.content]))
+
     settings = replace(_settings(stated, ids.get), tokenizer_class=None)
     if stated["model_input_names"].value is None:
         settings = replace(settings, input_names=None)
@@ -178,6 +196,20 @@ def _with_listed(spec: Spec, stated: Stated, overrides: Overrides) -> Spec:
         template = templates.template(stated, ids.get, None)
     spec = replace(spec, added_tokens=tuple(tokens), template=template, settings=settings)
     return check(spec, stated["added_tokens_decoder"].file)
+
+
+def _check_listed_ids(spec: Spec, stated: Stated) -> None:
+    """A listed token may rename one of the file's special tokens, and no ordinary one."""
+    spellings = spec.vocabulary.by_id() if stated.listed else {}
+    special = {token.content for token in spec.added_tokens}
+    for id_, (token, node) in stated.listed.items():
+        owner = spellings.get(id_, token.content)
+        if (
+            token.content
+            and owner not in (token.content, byte_alphabet.spelled(token.content))
+            and owner not in special
+        ):
+            raise id_is_taken(token, owner, node)
 
 
 def _role_id(stated: Stated, role: str, id_of: templates.IdOf) -> int | None:

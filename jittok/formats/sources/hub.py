@@ -125,6 +125,12 @@ def _needed(request: Request, listed: list[str]) -> list[str]:
     try:
         chosen = folders.choose(present, str(request))
     except MissingFileError as error:
+        if _SETTINGS[0] in present:  # A class such as ByT5's has no such file, and is refused by name.
+            from jittok.formats.model_folders.choosing import tokenizer_class
+
+            tokenizer_class(
+                Configuration(_download(request, [name for name in _SETTINGS if name in present]))
+            )
         raise MissingFileError(f"{error}{folders.subfolder_advice(listed)}") from None
     beside = [name for name in (*FILE_NAMES, *_CHAT_TEMPLATES) if name in present]
     beside += [

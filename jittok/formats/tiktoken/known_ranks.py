@@ -25,6 +25,7 @@ def _cased_words(upper: str, lower: str) -> str:
 
 
 O200K_PATTERN = "|".join([_cased_words(_UPPER, _LOWER), r"\p{N}{1,3}", _PUNCTUATION + r"[\r\n/]*", _SPACES])
+TEKKEN_PATTERN = O200K_PATTERN.replace(f"{_CONTRACTION}?", "").replace(r"\p{N}{1,3}", r"\p{N}")
 LLAMA3_PATTERN = "|".join(
     [_CONTRACTION, _LEAD + r"\p{L}+", r"\p{N}{1,3}", _PUNCTUATION + r"[\r\n]*", _SPACES]
 )

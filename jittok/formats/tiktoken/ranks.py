@@ -171,7 +171,7 @@ def _check_special_ids(spec: Spec, name: str) -> None:
             continue
         row = np.searchsorted(vocabulary.ids, token.id)
         spelling = vocabulary.data[vocabulary.offsets[row] : vocabulary.offsets[row + 1]].tobytes().decode()
-        own = "".join(map(chr, byte_alphabet.CODE_POINTS[list(token.content.encode())]))
+        own = byte_alphabet.spelled(token.content)
         if vocabulary.ids[row] == token.id and spelling != own:
             raise InvalidValueError(
                 f"The special token {quoted(token.content)} has id {token.id}, which is {quoted(spelling)} "
