@@ -17,6 +17,7 @@ from jittok.errors import (
 )
 from jittok.formats.sources import hub as client
 from tests.formats.samples import PATTERN, VOCAB, document, rank_bytes
+from tests.support.data import published_folder
 from tests.support.hub import go_offline, serving
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning:tests")
@@ -199,3 +200,13 @@ def test_a_class_without_a_vocabulary_file_is_refused_by_name(hub):
     hub.repositories["me/model"] = {"tokenizer_config.json": b'{"tokenizer_class": "ByT5Tokenizer"}'}
     with pytest.raises(UnsupportedError, match="ByT5Tokenizer"):
         jittok.load("me/model")
+
+
+@pytest.mark.slow
+def test_clip_in_a_subfolder_of_a_repository(hub):
+    files = {file.name: file.read_bytes() for file in published_folder("clip").iterdir()}
+    hub.repositories["me/repo"] = inside("tokenizer", files)
+    tok = jittok.load("me/repo", subfolder="tokenizer")
+    assert tok.encode("Hello", add_special_tokens=True) == [49406, 3306, 49407]
+    with pytest.raises(MissingFileError, match="subfolder="):
+        jittok.load("me/repo/tokenizer")
