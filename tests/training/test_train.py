@@ -7,6 +7,7 @@ import click
 import pytest
 
 import jittok
+from jittok.cli import main
 from jittok.cli.vocabularies import train as command
 from jittok.corpora import records
 from jittok.formats.tiktoken.known_ranks import CL100K_PATTERN, O200K_PATTERN
@@ -137,7 +138,7 @@ def test_the_command(tmp_path, capfd):
     arguments = [str(tmp_path / "a.txt"), "--vocab-size", "999", "--special-token", END, "-o"]
     with pytest.raises(click.BadParameter, match="must end in"):
         command.main([*arguments, "x.bin"], standalone_mode=False)
-    command.main([*arguments, str(tmp_path / "x.json")], standalone_mode=False)
+    assert main(["train", *arguments, str(tmp_path / "x.json")]) == 0
     expected = naive_tokens(["low lower lowest"], GPT2_PATTERN, 999)
     assert tokens_of(jittok.load(tmp_path / "x.json")) == [*expected, END.encode()]
     assert "no more pairs" in capfd.readouterr().err
