@@ -76,13 +76,11 @@ def package_digest(*names: str) -> bytes:
 
 def _contents(path: str) -> Iterator[bytes]:
     """By plain strings, since pathlib takes 10 ms of every start to walk these folders."""
-    try:
-        names = sorted(os.listdir(path))  # noqa: PTH208
-    except NotADirectoryError:
+    if not os.path.isdir(path):  # noqa: PTH112
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123
             yield file.read()
         return
-    for name in names:
+    for name in sorted(os.listdir(path)):  # noqa: PTH208
         if name != "__pycache__" and not name.startswith("."):
             yield from _contents(f"{path}/{name}")
 
