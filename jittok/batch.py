@@ -1,6 +1,8 @@
 """`TokenBatch`: the ids of many texts in one flat array."""
 
+import operator
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, SupportsIndex, overload
 
@@ -11,6 +13,8 @@ from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
 
 _SHOWN_ROWS, _SHOWN_IDS = 3, 4
 
+SeveralRows = slice | range | list[int] | list[bool] | NDArray[np.integer[Any]] | NDArray[np.bool_]
+
 
 class TokenBatch:
     """The ids of row `i` are `ids[offsets[i]:offsets[i + 1]]`.
@@ -20,7 +24,7 @@ class TokenBatch:
     (array([15496,   995,     0], dtype=uint32), array([0, 2, 2, 3]))
     """
 
-    __slots__ = ("_ids", "_nulls", "_offsets", "_spans")
+    __slots__ = ("_ids", "_loss_mask", "_nulls", "_offsets", "_spans")
 
     def __init__(
         self,
@@ -28,6 +32,7 @@ class TokenBatch:
         offsets: NDArray[np.int64],
         spans: NDArray[np.int64] | None = None,
         nulls: NDArray[np.bool_] | None = None,
+        loss_mask: NDArray[np.bool_] | None = None,
     ) -> None:
         for name, array, dtype in (("ids", ids, np.uint32), ("offsets", offsets, np.int64)):
             if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != 1:
@@ -41,6 +46,7 @@ class TokenBatch:
             raise InvalidValueError(f"offsets must be in order, from 0 to the number of ids, {len(ids)}.")
         self._ids, self._offsets = np.ascontiguousarray(ids), np.ascontiguousarray(offsets)
         self._spans = _optional_array("spans", spans, np.int64, (len(ids), 2))
+        self._loss_mask = _optional_array("loss_mask", loss_mask, np.bool_, (len(ids),))
         nulls = _optional_array("nulls", nulls, np.bool_, (len(self),))
         self._nulls = nulls if nulls is not None and nulls.any() else None
         if self._nulls is not None and self.lengths[self._nulls].any():
@@ -62,6 +68,11 @@ class TokenBatch:
         return self._spans
 
     @property
+    def loss_mask(self) -> NDArray[np.bool_] | None:
+        """Which of `ids` a model should learn to generate, for conversations with a `loss`."""
+        return self._loss_mask
+
+    @property
     def nulls(self) -> NDArray[np.bool_]:
         """Which rows were null in their column. Those have no ids."""
         return np.zeros(len(self), np.bool_) if self._nulls is None else self._nulls
@@ -76,24 +87,18 @@ class TokenBatch:
         return len(self._offsets) - 1
 
     @overload
-    def __getitem__(self, index: SupportsIndex) -> NDArray[np.uint32]: ...
+    def __getitem__(self, index: SeveralRows) -> "TokenBatch": ...  # type: ignore[overload-overlap]
     @overload
-    def __getitem__(self, index: slice) -> "TokenBatch": ...
-    def __getitem__(self, index: SupportsIndex | slice) -> "NDArray[np.uint32] | TokenBatch":
-        """A row as a view, or a slice of the rows as a batch, which shares its ids unless it has a step."""
-        try:
-            row = range(len(self))[index]
-        except TypeError:
-            raise InvalidTypeError(
-                f"A batch takes an integer or a slice of them, not {index!r:.60}."
-            ) from None
-        except ValueError:
-            raise InvalidValueError("The step of a slice cannot be 0.") from None
-        except IndexError:
-            raise NoSuchRowError(f"There is no row {index} in a batch of {len(self)}.") from None
-        if isinstance(row, range):
-            return self._rows(row)
-        return self._ids[self._offsets[row] : self._offsets[row + 1]]
+    def __getitem__(self, index: SupportsIndex) -> NDArray[np.uint32]: ...
+    def __getitem__(self, index: SupportsIndex | SeveralRows) -> "NDArray[np.uint32] | TokenBatch":
+        """A row as a view, or as a batch the rows that a slice, a list, an array or a mask picks.
+
+        Only a slice without a step shares its ids.
+        """
+        rows = chosen_rows(index, len(self))
+        if isinstance(rows, int):
+            return self._ids[self._offsets[rows] : self._offsets[rows + 1]]
+        return self._rows(rows, is_stretch=isinstance(index, slice) and index.step in (None, 1))
 
     def __iter__(self) -> Iterator[NDArray[np.uint32]]:
         """Each row in turn, as a view."""
@@ -107,14 +112,16 @@ class TokenBatch:
     __hash__ = None  # type: ignore[assignment]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TokenBatch, self._arrays()
+        # Without a mask it takes the four arguments that every release knows.
+        return TokenBatch, self._arrays()[: 4 if self._loss_mask is None else 5]
 
     def __repr__(self) -> str:
         rows = [_listed(row[:_SHOWN_IDS].tolist(), len(row)) for row in self[:_SHOWN_ROWS]]
         counts = {"row": len(self), "id": len(self._ids)}
         sizes = " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-        spans = "" if self._spans is None else " with spans"
-        return f"<TokenBatch of {sizes}{spans}: {_listed(rows, len(self))}>"
+        extras = {"spans": self._spans, "a loss mask": self._loss_mask}
+        held = " and ".join(name for name, array in extras.items() if array is not None)
+        return f"<TokenBatch of {sizes}{held and ' with '}{held}: {_listed(rows, len(self))}>"
 
     def tolist(self) -> list[list[int]]:
         """A list of ids for each row.
@@ -135,30 +142,74 @@ class TokenBatch:
         return pa.LargeListArray.from_arrays(self._offsets, self._ids, mask=mask)
 
     def _arrays(self) -> tuple[Any, ...]:
-        return self._ids, self._offsets, self._spans, self._nulls
+        return self._ids, self._offsets, self._spans, self._nulls, self._loss_mask
 
-    def _rows(self, rows: range) -> "TokenBatch":
-        chosen = np.arange(rows.start, rows.stop, rows.step) if len(rows) > 1 else np.array(rows, np.int64)
+    def _rows(self, chosen: NDArray[np.int64], is_stretch: bool) -> "TokenBatch":
         starts = self._offsets[chosen]
         lengths = self._offsets[chosen + 1] - starts
         offsets = np.concatenate([[0], np.cumsum(lengths)])
         tokens = (
             slice(starts[0], starts[0] + offsets[-1])
-            if rows.step == 1 and rows
+            if is_stretch and len(chosen)
             else np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
         )
         spans = None if self._spans is None else self._spans[tokens]
         nulls = None if self._nulls is None else self._nulls[chosen]
-        return TokenBatch(self._ids[tokens], offsets, spans, nulls)
+        loss_mask = None if self._loss_mask is None else self._loss_mask[tokens]
+        return TokenBatch(self._ids[tokens], offsets, spans, nulls, loss_mask)
 
 
 def unchecked_batch(
-    ids: NDArray[np.uint32], offsets: NDArray[np.int64], spans: NDArray[np.int64] | None = None
+    ids: NDArray[np.uint32],
+    offsets: NDArray[np.int64],
+    spans: NDArray[np.int64] | None = None,
+    loss_mask: NDArray[np.bool_] | None = None,
 ) -> TokenBatch:
     """For arrays that the kernels wrote. To check them would take longer than encoding a sentence."""
     self = object.__new__(TokenBatch)
     self._ids, self._offsets, self._spans, self._nulls = ids, offsets, spans, None
+    self._loss_mask = loss_mask
     return self
+
+
+def chosen_rows(index: Any, count: int, noun: str = "row", owner: str = "a batch") -> int | NDArray[np.int64]:
+    """The one row, or the several, that `index` picks among `count`. None of them is negative."""
+    try:
+        row = operator.index(index)
+    except TypeError:
+        rows = _several_rows(index, count, noun)
+        if not len(outside := rows[(rows < -count) | (rows >= count)]):
+            return rows.astype(np.int64) % max(count, 1)
+        row = int(outside[0])
+    if not -count <= row < count:
+        raise NoSuchRowError(f"There is no {noun} {row} in {owner} of {count}.")
+    return row % count
+
+
+def _several_rows(index: Any, count: int, noun: str) -> NDArray[Any]:
+    if isinstance(index, slice) and index.step == 0:
+        raise InvalidValueError("The step of a slice cannot be 0.")
+    rows = np.array(None)
+    with suppress(TypeError, ValueError):
+        if isinstance(index, slice):
+            picked = range(count)[index]
+            return (
+                np.arange(picked.start, picked.stop, picked.step)
+                if picked[1:]
+                else np.array(picked, np.int64)
+            )
+        if not isinstance(index, tuple):  # To NumPy, a tuple is a row and a place in it.
+            rows = np.asarray(index)
+    if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iub"):
+        raise InvalidTypeError(
+            "The index must be an integer or a slice of them, or a flat list or array of integers or of "
+            f"bools, not {index!r:.60}."
+        )
+    if rows.dtype.kind != "b":
+        return rows
+    if len(rows) != count:
+        raise NoSuchRowError(f"The mask has {len(rows):,} bools, and needs {count:,}: one for each {noun}.")
+    return np.flatnonzero(rows)
 
 
 def _listed(first: list[Any], count: int) -> str:

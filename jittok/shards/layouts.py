@@ -1,6 +1,7 @@
 """The four layouts: id widths, file names, headers and indexes. All are little-endian.
 
 A *mark* is the position of a document's own end-of-text id. The same id may also occur inside a document.
+Where documents are self-delimited, it is the position of their last id, or for llmc of their first.
 """
 
 import re
@@ -42,25 +43,33 @@ class Layout:
     dtype: np.dtype[Any]
     shard_tokens: int
     """For `contexts`, rounded to whole rows."""
+    self_delimited: bool = False
+    has_mask: bool = False
 
     @classmethod
     def of(cls, recipe: Recipe) -> "Layout":
         options, row = recipe.options, recipe.options.context or 1
         shard_tokens = max(options.shard_tokens // row, 1) * row
-        return cls(options.format, np.dtype(recipe.dtype).newbyteorder("<"), shard_tokens)
+        dtype = np.dtype(recipe.dtype).newbyteorder("<")
+        return cls(options.format, dtype, shard_tokens, bool(options.self_delimited), bool(options.chat))
 
     @property
     def eot_leads(self) -> bool:
         return self.format == "llmc"
 
+    @property
+    def _names(self) -> tuple[str, ...]:
+        names = _NAMES[self.format]
+        return (*names, names[0].replace(".bin", ".mask")) if self.has_mask else names
+
     def names(self, split: str, number: int) -> list[str]:
-        """A shard's ids, and then its index if it has one."""
+        """A shard's ids, and then its index and its mask if it has them."""
         if number >= _MOST_SHARDS:
             raise InvalidValueError(f"The corpus needs over {_MOST_SHARDS:,} shards. Raise shard_tokens.")
-        return [name.format(split=split, number=f"{number:06}") for name in _NAMES[self.format]]
+        return [name.format(split=split, number=f"{number:06}") for name in self._names]
 
     def owns(self, name: str) -> bool:
-        patterns = (re.escape(name.format(split="S", number="N")) for name in _NAMES[self.format])
+        patterns = (re.escape(name.format(split="S", number="N")) for name in self._names)
         pattern = "|".join(patterns).replace("S", "(train|val)").replace("N", "[0-9]{6}")
         return re.fullmatch(pattern, name) is not None
 
@@ -102,14 +111,14 @@ class Layout:
     def index_size(self, count: int) -> int:
         return _MEGATRON_HEADER.size + 20 * count + 8 if self.format == "megatron" else 8 * count
 
-    def marks(self, index: NDArray[np.uint8], start: int, stop: int) -> Marks:
-        """Those of a shard's documents from `start` to `stop`, from the bytes of its index."""
+    def marks(self, index: NDArray[np.uint8], documents: slice | Marks) -> Marks:
+        """Those of some of a shard's documents, from the bytes of its index."""
         if self.format != "megatron":
-            return index.view("<i8")[start:stop]
+            return index.view("<i8")[documents]
         body = index[_MEGATRON_HEADER.size :]
         count = len(body) // 20
         lengths, byte_starts = body[: 4 * count].view("<i4"), body[4 * count : 12 * count].view("<i8")
-        marks: Marks = byte_starts[start:stop] // self.dtype.itemsize + lengths[start:stop] - 1
+        marks: Marks = byte_starts[documents] // self.dtype.itemsize + lengths[documents] - 1
         return marks
 
 

@@ -4,17 +4,24 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from jittok.errors import FormatError, MissingFileError, StorageError, UnsupportedError
 
 NAME = "manifest.json"
 WORK_FOLDER = ".jittok-work"
-VERSION = 1
+VERSIONS = (1, 2)
 
 Format = Literal["raw", "llmc", "megatron", "contexts"]
+Loss = Literal["assistant", "last", "all"]
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
+
+
+class Chat(Struct, frozen=True):
+    template: str
+    """A SHA-256 of the chat template."""
+    loss: Loss
 
 
 class Options(Struct, frozen=True):
@@ -36,6 +43,14 @@ class Options(Struct, frozen=True):
     encoding: str | None = None
     on_error: str | None = None
     input_format: str | None = None
+    self_delimited: bool | UnsetType = UNSET
+    """No end-of-text id is added, since each document brings its own end."""
+    chat: Chat | UnsetType = UNSET
+
+    @property
+    def version(self) -> int:
+        """The lowest that can hold these, so that older releases read all that they can."""
+        return 2 if self.self_delimited or self.chat else 1
 
 
 class TokenizerIdentity(Struct, frozen=True):
@@ -65,16 +80,18 @@ class StoredFile(Struct, frozen=True):
     xxh128: str
 
 
-class Shard(Struct, frozen=True):
+class Shard(Struct, frozen=True, omit_defaults=True):
     tokens: Positive
     items: Count
     """Rows for `contexts`, and otherwise the documents whose end-of-text id is in this shard."""
     data: StoredFile
     index: StoredFile | None
+    mask: StoredFile | None = None
+    """A byte for each id: 1 under the loss, and otherwise 0."""
 
     @property
     def files(self) -> list[StoredFile]:
-        return [self.index, self.data] if self.index else [self.data]
+        return [file for file in (self.index, self.mask, self.data) if file]
 
 
 class Split(Struct):
@@ -109,7 +126,7 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         data = path.read_bytes()
         version = msgspec.json.decode(data, type=_Versioned).version
-        if version == VERSION:
+        if version in VERSIONS:
             return msgspec.json.decode(data, type=Manifest)
     except (FileNotFoundError, NotADirectoryError):
         if (folder / WORK_FOLDER).exists():
@@ -121,4 +138,6 @@ def read_manifest(folder: Path) -> Manifest:
         raise StorageError(f"{path} cannot be read: {error.strerror}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise FormatError(f"{path} is damaged, or is not a manifest of jittok's: {error}.") from None
-    raise UnsupportedError(f"{path} has version {version}, and this jittok reads {VERSION}. Upgrade jittok.")
+    raise UnsupportedError(
+        f"{path} has version {version}, and this jittok reads up to {VERSIONS[-1]}. Upgrade jittok."
+    )

@@ -1,20 +1,21 @@
 """`open_shards`: the documents of a folder of shards, read through memory maps."""
 
-import operator
 import os
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, overload
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
+from jittok.batch import SeveralRows, TokenBatch, chosen_rows, unchecked_batch
+from jittok.errors import InvalidValueError
 from jittok.shards.folder import folder_path
-from jittok.shards.layouts import Ids, Layout, id_type
+from jittok.shards.layouts import Ids, Layout, Marks, id_type
 from jittok.shards.manifest import NAME, Manifest, Shard, read_manifest
 from jittok.shards.stored_files import check_size, damaged
 
@@ -29,7 +30,7 @@ def open_shards(out: str | os.PathLike[str], *, split: str = "train") -> "Shards
 
 
 class Shards:
-    """`shards[i]` is the ids of document i without the end-of-text id, or row i of the `contexts` layout.
+    """`shards[i]` is the ids of document i without an added end-of-text id, or row i of `contexts`.
 
     The arrays are read-only, and have the layout's id type. A pickle holds the path, not the ids.
 
@@ -52,15 +53,16 @@ class Shards:
         """The number of documents, or of rows."""
         return len(self._reader)
 
-    def __getitem__(self, index: SupportsIndex) -> Ids:
-        """The ids of one document, or one row."""
-        if not isinstance(index, SupportsIndex):
-            raise InvalidTypeError(f"Shards are indexed by an integer, not {type(index).__name__}.")
-        item = operator.index(index)
-        if not -len(self) <= item < len(self):
-            raise NoSuchRowError(f"There is no item {item:,} in shards that have {len(self):,}.")
-        reader = self._reader
-        views = list(reader.views(*reader.span(item % len(self))))
+    @overload
+    def __getitem__(self, index: SeveralRows) -> TokenBatch: ...  # type: ignore[overload-overlap]
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Ids: ...
+    def __getitem__(self, index: SupportsIndex | SeveralRows) -> Ids | TokenBatch:
+        """The ids of one document or row. For a slice, a list, an array or a mask, a copy as a batch."""
+        reader, items = self._reader, chosen_rows(index, len(self), "item", "shards")
+        if not isinstance(items, int):
+            return reader.batch(items)
+        views = list(reader.views(*reader.span(items)))
         ids = views[0] if len(views) == 1 else np.concatenate([np.empty(0, reader.layout.dtype), *views])
         ids.flags.writeable = False
         return ids
@@ -77,6 +79,10 @@ class Shards:
         return f"<Shards {self._reader.split!r} of {str(self._reader.folder)!r} with {len(self):,} {items}>"
 
 
+def reader_of(shards: Shards) -> "SplitReader":
+    return shards._reader  # noqa: SLF001
+
+
 class SplitReader:
     """Where the items of one split lie in its files. Making one checks the manifest."""
 
@@ -88,6 +94,7 @@ class SplitReader:
             )
         self.folder, self.manifest, self.split = folder, manifest, split
         self.layout, self.shards = Layout.of(manifest), manifest.splits[split].shards
+        self.has_mask = self.layout.has_mask
         self._item_offsets = [0, *accumulate(shard.items for shard in self.shards)]
         self.token_offsets = [0, *accumulate(shard.tokens for shard in self.shards)]
         self._map = lru_cache(_OPEN_FILES)(lambda name: np.asarray(np.memmap(folder / name, np.uint8, "r")))
@@ -107,18 +114,41 @@ class SplitReader:
         if context := self.manifest.options.context:
             return item * context, (item + 1) * context
         before = item if self.layout.eot_leads else item - 1
-        start, end = self.mark(before) + 1, self.mark(before + 1)
+        past_first, past_second = self._past_marks(self.layout.self_delimited)
+        start, end = self.mark(before) + past_first, self.mark(before + 1) + past_second
         if not 0 <= start <= end <= self.token_offsets[-1]:
-            shard = self.shards[bisect_right(self._item_offsets, item) - 1]
-            raise damaged(self.folder / shard.files[0].name, f"document {item:,} has an impossible place")
+            raise self._misplaced(item)
         return start, end
+
+    def spans(self, items: Marks, with_eot: bool = False) -> tuple[Marks, Marks]:
+        """`span` for many items. `with_eot` takes in the end-of-text id that was added, if one was."""
+        if context := self.manifest.options.context:
+            return items * context, (items + 1) * context
+        before = items if self.layout.eot_leads else items - 1
+        past_first, past_second = self._past_marks(with_eot or self.layout.self_delimited)
+        starts, ends = self._marks(before) + past_first, self._marks(before + 1) + past_second
+        for item in items[(starts < 0) | (starts > ends) | (ends > self.token_offsets[-1])]:
+            raise self._misplaced(int(item))
+        return starts, ends
+
+    def batch(self, items: Marks) -> TokenBatch:
+        starts, ends = self.spans(items)
+        offsets = np.concatenate([[0], np.cumsum(ends - starts)])
+        ids = np.empty(offsets[-1], np.uint32)
+        mask = np.empty(len(ids), np.bool_) if self.has_mask else None
+        for copy, views in ((ids, self.views), (mask, self.mask_views)):
+            if copy is not None:
+                filled = 0
+                for view in chain.from_iterable(map(views, starts.tolist(), ends.tolist())):
+                    copy[filled : (filled := filled + len(view))] = view
+        return unchecked_batch(ids, offsets, loss_mask=mask)
 
     def mark(self, document: int) -> int:
         if not 0 <= document < len(self):
             return -1 if document < 0 else self.token_offsets[-1]
         number = bisect_right(self._item_offsets, document) - 1
         local = document - self._item_offsets[number]
-        mark = self.layout.marks(self._map(self.shards[number].files[0].name), local, local + 1)[0]
+        mark = self.layout.marks(self._map(self.shards[number].files[0].name), slice(local, local + 1))[0]
         return self.token_offsets[number] + int(mark)
 
     def views(self, start: int, end: int) -> Iterator[Ids]:
@@ -130,6 +160,35 @@ class SplitReader:
             yield ids[start - offset : end - offset]
             start = self.token_offsets[number + 1]
 
+    def mask_views(self, start: int, end: int) -> Iterator[NDArray[np.bool_]]:
+        """The loss mask of the ids that `views` gives."""
+        while start < end:
+            number = bisect_right(self.token_offsets, start) - 1
+            mask, offset = self.shards[number].mask, self.token_offsets[number]
+            assert mask is not None
+            yield self._map(mask.name)[start - offset : end - offset].view(np.bool_)
+            start = self.token_offsets[number + 1]
+
+    def _past_marks(self, with_mark: bool) -> tuple[int, int]:
+        """How far a document's start and end lie past the two marks around it."""
+        if not with_mark:
+            return 1, 0
+        return (0, 0) if self.layout.eot_leads else (1, 1)
+
+    def _marks(self, documents: Marks) -> Marks:
+        marks = np.where(documents < 0, -1, self.token_offsets[-1])
+        order = documents.argsort(kind="stable")
+        cuts = documents[order].searchsorted(self._item_offsets)
+        for number in np.flatnonzero(np.diff(cuts)).tolist():
+            own, index = order[cuts[number] : cuts[number + 1]], self._map(self.shards[number].files[0].name)
+            local = self.layout.marks(index, documents[own] - self._item_offsets[number])
+            marks[own] = self.token_offsets[number] + local
+        return marks
+
+    def _misplaced(self, item: int) -> Exception:
+        shard = self.shards[bisect_right(self._item_offsets, item) - 1]
+        return damaged(self.folder / shard.files[0].name, f"document {item:,} has an impossible place")
+
     def _check(self) -> None:
         """The manifest agrees with itself and with the files' sizes. Checksums are `verify_shards`' job."""
         manifest, layout, context = self.manifest, self.layout, self.manifest.options.context
@@ -137,6 +196,7 @@ class SplitReader:
         sound = (
             manifest.dtype == id_type(layout.format, manifest.tokenizer.vocab_size)
             and (layout.format == "contexts") == (context is not None)
+            and manifest.version == manifest.options.version
             and split.tokens == self.token_offsets[-1]
             and (context is not None or split.documents == len(self))
         )
@@ -149,6 +209,8 @@ class SplitReader:
     def _adds_up(self, shard: Shard) -> bool:
         layout, context = self.layout, self.manifest.options.context
         if shard.data.size != len(layout.header(0)) + shard.tokens * layout.dtype.itemsize:
+            return False
+        if (shard.mask and shard.mask.size) != (shard.tokens if self.has_mask else None):
             return False
         if context:
             return shard.tokens == shard.items * context

@@ -50,6 +50,8 @@ def _check_structure(folder: Path, manifest: Manifest, shard: Shard) -> None:
     header, data = layout.header(shard.tokens), np.memmap(folder / shard.data.name, np.uint8, "r")
     if data[: len(header)].tobytes() != header:
         raise damaged(folder / shard.data.name, "its header does not match its size")
+    if shard.mask and np.memmap(folder / shard.mask.name, np.uint8, "r").max() > 1:
+        raise damaged(folder / shard.mask.name, "it has a byte that is neither 0 nor 1")
     if shard.index is None:
         return
     path, ids = folder / shard.index.name, data[len(header) :].view(layout.dtype)
@@ -57,13 +59,13 @@ def _check_structure(folder: Path, manifest: Manifest, shard: Shard) -> None:
 
     def read_marks() -> Iterator[Marks]:
         for start in range(0, shard.items, _MARKS_AT_ONCE):
-            yield layout.marks(index, start, start + _MARKS_AT_ONCE)
+            yield layout.marks(index, slice(start, start + _MARKS_AT_ONCE))
 
     last = -1
     for marks in read_marks():
         if np.diff(marks, prepend=last).min() < 1 or (last := int(marks[-1])) >= len(ids):
             raise damaged(path, "its documents are out of order or outside the shard")
-        if (ids[marks] != manifest.options.eot_id).any():
+        if not layout.self_delimited and (ids[marks] != manifest.options.eot_id).any():
             raise damaged(path, "one of its documents has no end-of-text id")
     if not layout.eot_leads and last != len(ids) - 1:
         raise damaged(path, "its last document does not end with the shard")

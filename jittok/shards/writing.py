@@ -145,7 +145,7 @@ def run(
     from jittok import __version__
 
     identity = manifest.TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
-    recipe = Recipe(manifest.VERSION, identity, options, id_type(options.format, tok.vocab_size), inputs)
+    recipe = Recipe(options.version, identity, options, id_type(options.format, tok.vocab_size), inputs)
     recipe = continued(out, recipe, engine_of(tok))
     build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
     sizes = [bundle.size for bundle in bundles]

@@ -81,7 +81,8 @@ def test_verify_names_any_damaged_file(layout, out):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "Upgrade jittok"),
+        ('"version": 1', '"version": 3', "Upgrade jittok"),
+        ('"version": 1', '"version": 2', "do not agree"),
         ('"uint16"', '"uint32"', "do not agree"),
         ('"items": 2', '"items": 3', "do not agree"),
         ('"train_000000.bin"', '"../train_000000.bin"', "damaged"),
