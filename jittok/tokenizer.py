@@ -30,6 +30,7 @@ from jittok.spec.tokenizer import Spec
 if TYPE_CHECKING:
     from jittok.chunking.chunks import Chunk
     from jittok.comparing.profiling import Profile
+    from jittok.editing.chat_templates import ChatTemplate
     from jittok.editing.roles import Role
     from jittok.kernels.tables import Tables
     from jittok.model_inputs.arrays import ModelInputs
@@ -544,6 +545,15 @@ class Tokenizer:
         """
         return self._spec.settings.model_max_length
 
+    @property
+    def chat_template(self) -> str | dict[str, str] | None:
+        """The chat template's source, a dict of names and sources if there are named ones, or None.
+
+        >>> jittok.load().chat_template is None
+        True
+        """
+        return self._spec.settings.chat_template
+
     def token_to_id(self, token: str | bytes) -> int | None:
         """The id of a token, given its spelling or its bytes, or None.
 
@@ -719,6 +729,17 @@ class Tokenizer:
 
         tokens = {"bos": bos, "eos": eos, "pad": pad, "unk": unk, "mask": mask, "cls": cls, "sep": sep}
         return self._edited(with_roles(self._spec, self._engine.lexicon, tokens))
+
+    def with_chat_template(self, template: "ChatTemplate") -> Self:
+        """Set the chat template: its source, a `Path` to its file, a dict of named ones, or None for none.
+
+        >>> jittok.load().with_chat_template("{{ messages[0].content }}").chat_template
+        '{{ messages[0].content }}'
+        """
+        from jittok.editing.chat_templates import with_chat_template
+
+        spec, engine = with_chat_template(self._spec, template), self._engine
+        return type(self)(Loaded(spec, engine.name, False, engine.read_bare_file))
 
     def with_pattern(self, pattern: str) -> Self:
         r"""Split text by another regular expression, in tiktoken's syntax.

@@ -34,6 +34,9 @@ def without(spec: Spec, lexicon: Lexicon, tokens: Iterable[int | str | bytes]) -
         )
     banned, base = _ids_of(spec, lexicon, tokens), alphabet(spec)
     _check_dispensable(spec, lexicon, banned, base)
+    gone = {token.content for token in spec.added_tokens if token.id in banned}
+    named = tuple((name, text) for name, text in spec.settings.named_tokens if text not in gone)
+    spec = replace(spec, settings=replace(spec.settings, named_tokens=named))
     spec = replace(spec, added_tokens=tuple(token for token in spec.added_tokens if token.id not in banned))
     if isinstance(model, SentencePiece):
         spec = _without_pieces(spec, model, banned)

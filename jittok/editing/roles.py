@@ -16,6 +16,10 @@ Role = str | bytes | int | EllipsisType | None
 
 def with_roles(spec: Spec, lexicon: Lexicon, tokens: Mapping[str, Role]) -> Spec:
     ids = {role: _id_of(role, token, lexicon) for role, token in tokens.items() if token is not ...}
+    named = tuple(
+        each for each in spec.settings.named_tokens if each[0] not in {f"{role}_token" for role in ids}
+    )
+    spec = replace(spec, settings=replace(spec.settings, named_tokens=named))
     edited = with_role_ids(spec, ids)
     if roles(edited) != (wanted := roles(spec) | ids):  # A cleared role is one that the file itself shows.
         return with_role_ids(replace(spec, settings=replace(spec.settings, states_roles=True)), wanted)

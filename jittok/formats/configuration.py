@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from jittok.errors import JittokError
 from jittok.formats.files import decode, label, read_bytes
 from jittok.formats.json_nodes import Node, parse
+from jittok.spec.roles import with_variables
 from jittok.spec.tokenizer import AddedToken, Spec
 
 FILE_NAMES = (
@@ -128,6 +131,21 @@ class Configuration:
             elif token.content and token.content in ids_by_token:
                 tokens[token.content] = replace(token, id=ids_by_token[token.content], special=True)
         return tuple(sorted(tokens.values(), key=lambda token: token.id))
+
+    def with_named_tokens(self, spec: Spec) -> Spec:
+        """`spec`, with the names such as `image_token` that the files give to its added tokens."""
+        named: dict[str, str] = {}
+        with suppress(JittokError):  # A file that the vocabulary's reader did not need may be anything.
+            for file in (self._special_tokens_map, self.tokenizer):
+                nodes = {key: file[key] for key in file.to(dict) if key.endswith("_token")}
+                if isinstance((extras := file["extra_special_tokens"]).value, dict):
+                    nodes |= {key: extras[key] for key in extras.value}
+                for key, node in nodes.items():
+                    if isinstance(node.value, str | dict) and key.removesuffix("_token") not in _ROLES:
+                        named[replace(node, value=key).to(str)] = added_token(node, 0).content
+        added = {token.content for token in spec.added_tokens}
+        named = {name: text for name, text in named.items() if text in added}
+        return with_variables(spec, named) if named else spec
 
     def _role_id(self, role: str, ids_by_token: Mapping[str, int], own: int | None) -> int | None:
         """The id of `"bos"`, `"eos"` or `"pad"`, by the first file that mentions it, even as null."""

@@ -24,7 +24,7 @@ def label(path: Path) -> str:
     return repr(str(path))
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, *, may_be_empty: bool = False) -> bytes:
     """The contents of a file that is neither empty, too large, nor a stand-in for the real one."""
     try:
         too_large = path.stat().st_size > FILE_LIMIT
@@ -37,7 +37,7 @@ def read_bytes(path: Path) -> bytes:
     if too_large or len(data) > FILE_LIMIT:
         raise FormatError(f"{label(path)} is larger than {FILE_LIMIT >> 20} MiB, the limit for a tokenizer.")
     content = data.removeprefix(codecs.BOM_UTF8)
-    if not content or content.isspace():
+    if not may_be_empty and (not content or content.isspace()):
         raise FormatError(f"{label(path)} is empty. Download or copy it again.")
     if content.startswith(b"version https://git-lfs"):
         raise FormatError(f"{label(path)} is a Git LFS pointer, not the file itself. Run `git lfs pull`.")

@@ -24,8 +24,8 @@ from jittok.spec.settings import Settings
 from jittok.spec.tokenizer import Spec
 
 MAGIC = b"\x89jittok\n"
-VERSIONS = (1, 2)
-"""Version 2 has settings. A Spec without any is written as version 1, which every release reads."""
+VERSIONS = (1, 2, 3)
+"""Version 2 has settings, and 3 has named tokens among them. The lowest that holds a Spec is written."""
 
 _PREAMBLE = struct.Struct("<8sIIQ32s")  # magic, version, header size, file size, SHA-256 of what follows
 _ALIGNMENT = 8
@@ -50,6 +50,14 @@ def fingerprint(spec: Spec) -> str:
     return _checksums[spec].hex()
 
 
+def with_settings(spec: Spec, settings: Settings) -> Spec:
+    """The Spec with other settings, whose fingerprint need not be computed again."""
+    other = dataclasses.replace(spec, settings=settings)
+    if spec in _checksums:
+        _checksums[other] = _checksums[spec]
+    return other
+
+
 def loads(data: bytes, name: str) -> Spec:
     """The checked Spec in a `.jittok` file. Its arrays are read-only views of `data`."""
     from jittok.formats.checks import check
@@ -65,7 +73,7 @@ def unpack(data: bytes, name: str) -> Spec:
 
 
 def _version(spec: Spec) -> int:
-    return 1 if spec.settings == Settings() else 2
+    return 1 if spec.settings == Settings() else 3 if spec.settings.named_tokens else 2
 
 
 def _remember(spec: Spec, checksum: bytes) -> None:
@@ -134,8 +142,8 @@ def _encode(value: Any, arrays: list[memoryview]) -> Any:
 
 @cache
 def _defaults(kind: Any) -> dict[str, Any]:
-    """Each field's default, or `MISSING`. They are sorted, so reordering fields moves no array."""
-    return dict(sorted((field.name, field.default) for field in dataclasses.fields(kind)))
+    """Each stored field's default, or `MISSING`. They are sorted, so reordering fields moves no array."""
+    return dict(sorted((field.name, field.default) for field in dataclasses.fields(kind) if field.compare))
 
 
 @cache

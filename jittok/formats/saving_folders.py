@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jittok.errors import InvalidTypeError, InvalidValueError, JittokError, StorageError, UnsupportedError
+from jittok.formats import chat_templates
 from jittok.formats.checks import check
 from jittok.formats.configuration import Configuration
 from jittok.formats.files import label, quoted
@@ -18,6 +19,7 @@ from jittok.formats.sentencepiece import as_merges
 from jittok.formats.tokenizer_json import writer
 from jittok.spec.models import SentencePiece
 from jittok.spec.roles import roles, stated_roles
+from jittok.spec.settings import DEFAULT_TEMPLATE, Settings
 from jittok.spec.tokenizer import Spec
 from jittok.storage import replacing
 
@@ -25,7 +27,7 @@ _GENERIC_CLASS = "PreTrainedTokenizerFast"
 """Any other class would rebuild the pipeline its own way. Versions 4 and 5 of transformers know this name."""
 _INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 _CONFIGURATION = "tokenizer_config.json"
-_TEMPLATE_FILES = ("chat_template.jinja", "chat_template.json", "additional_chat_templates/*.jinja")
+_TEMPLATE_FILES = (chat_templates.FILE, chat_templates.PROCESSOR_FILE, f"{chat_templates.FOLDER}/*.jinja")
 _IMPOSED_CLASSES = {
     "hyperclovax_vision_v2": "GPT2Tokenizer",
     "qwen2": "Qwen2Tokenizer",
@@ -53,11 +55,15 @@ def save_folder(spec: Spec, path: str | os.PathLike[str], untaken: tuple[str, ..
     try:
         folder.mkdir(parents=True, exist_ok=True)
         earlier = [file for pattern in _TEMPLATE_FILES for file in folder.glob(pattern)]
-        if not spec.settings.chat_templates:
+        if not spec.settings.chat_templates and not spec.settings.chat_template_removed:
             kept = _value(folder, _CONFIGURATION, "chat_template")
             settings |= {"chat_template": kept} if kept else {}
             if kept or earlier:
-                _warn(folder, "keeps its earlier chat template, since this tokenizer has none", "replace it")
+                _warn(
+                    folder,
+                    "keeps its earlier chat template, since this tokenizer has none",
+                    "save with_chat_template(None)",
+                )
             earlier = []
         _write(folder, files | {_CONFIGURATION: json.dumps(settings, indent=2).encode() + b"\n"})
         for file in earlier:
@@ -69,6 +75,13 @@ def save_folder(spec: Spec, path: str | os.PathLike[str], untaken: tuple[str, ..
         raise StorageError(f"{failure}: {error.strerror}.") from error
     for reason, advice in _overruling_files(folder, spec):
         _warn(folder, reason, advice)
+    written = {**settings, **settings.get("extra_special_tokens", {})}
+    for name, text in spec.settings.named_tokens:
+        if written.get(name) != text:
+            reason = (
+                f"lacks the chat template's variable {quoted(name)}, since {quoted(text)} is no added token"
+            )
+            _warn(folder, reason, "add it with with_special_tokens")
     for token in spec.added_tokens:
         if token.verbatim and token.normalized and spec.normalizers:
             reason = (
@@ -82,13 +95,10 @@ def save_folder(spec: Spec, path: str | os.PathLike[str], untaken: tuple[str, ..
 def _contents(spec: Spec, untaken: tuple[str, ...]) -> tuple[dict[str, bytes], dict[str, Any]]:
     """The other files, and what `tokenizer_config.json` is to hold."""
     written = as_merges.convert(spec, spec.model) if isinstance(spec.model, SentencePiece) else spec
-    files = {"tokenizer.json": writer.dumps(written)}
-    for name, source in spec.settings.chat_templates:
-        if not re.fullmatch(r"\w[\w .-]{0,99}", name):
-            raise UnsupportedError(f"no file can have the name of the chat template {quoted(name)}")
-        file = _TEMPLATE_FILES[0] if name == "default" else _TEMPLATE_FILES[2].replace("*", name)
-        files[file] = source.encode()
-    settings: dict[str, Any] = {"tokenizer_class": _GENERIC_CLASS, **_role_tokens(spec)}
+    files, templates = _templates(spec.settings)
+    files["tokenizer.json"] = writer.dumps(written)
+    settings: dict[str, Any] = {"tokenizer_class": _GENERIC_CLASS, **_role_tokens(spec), **templates}
+    settings |= _named_tokens(spec)
     if spec.settings.model_max_length is not None:
         settings["model_max_length"] = spec.settings.model_max_length
     usual = [name for name in _INPUTS if name not in untaken]
@@ -104,6 +114,30 @@ def _contents(spec: Spec, untaken: tuple[str, ...]) -> tuple[dict[str, bytes], d
             for token in sorted(written.added_tokens, key=lambda token: token.id)
         },
     }
+
+
+def _templates(settings: Settings) -> tuple[dict[str, bytes], dict[str, object]]:
+    """A file for each, or else keys of the configuration, where some file would not read back as it was."""
+    templates = dict(settings.chat_templates)
+    # transformers takes a template that is named "file" for the default one.
+    names_fit = all(re.fullmatch(r"\w[\w .-]{0,99}", name, re.ASCII) and name != "file" for name in templates)
+    is_plain = all(text.strip() and not re.search("[\r\0\ufeff]", text) for text in templates.values())
+    if names_fit and is_plain and len({name.lower() for name in templates}) == len(templates):
+        paths = {name: f"{chat_templates.FOLDER}/{name}.jinja" for name in templates}
+        paths[DEFAULT_TEMPLATE] = chat_templates.FILE
+        return {paths[name]: text.encode() for name, text in templates.items()}, {}
+    listed = [{"name": name, "template": text} for name, text in templates.items()]
+    return {}, {
+        chat_templates.KEY: settings.chat_template if isinstance(settings.chat_template, str) else listed
+    }
+
+
+def _named_tokens(spec: Spec) -> dict[str, object]:
+    """Only those that are added tokens or empty: transformers would add any other to the vocabulary."""
+    harmless = {"", *(token.content for token in spec.added_tokens)}
+    named = {name: text for name, text in spec.settings.named_tokens if text in harmless}
+    usual = {f"{role}_token": named.pop(f"{role}_token") for role in roles(spec) if f"{role}_token" in named}
+    return {**usual, "extra_special_tokens": named} if named else {**usual}
 
 
 def _role_tokens(spec: Spec) -> dict[str, str | None]:

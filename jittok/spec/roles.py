@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from jittok.spec import byte_alphabet
+from jittok.spec.pre_tokenizers import ByteLevel
 from jittok.spec.tokenizer import Spec, Template
 
 _IN_SPEC = ("bos", "eos", "pad")
@@ -35,6 +37,30 @@ def with_role_ids(spec: Spec, ids: Mapping[str, int | None]) -> Spec:
     own: dict[str, Any] = {f"{role}_id": ids[role] for role in _IN_SPEC if role in ids}
     further: dict[str, Any] = {f"{role}_id": ids[role] for role in _IN_SETTINGS if role in ids}
     return replace(spec, settings=replace(spec.settings, **further), **own)
+
+
+def template_variables(spec: Spec) -> dict[str, str]:
+    """What a chat template is told of the special tokens: transformers' `special_tokens_map`."""
+    texts = {f"{role}_token": _text(spec, id_) for role, id_ in roles(spec).items() if id_ is not None}
+    return texts | dict(spec.settings.named_tokens)
+
+
+def with_variables(spec: Spec, variables: Mapping[str, str]) -> Spec:
+    """The Spec whose `named_tokens` are those of `variables` that its roles do not give."""
+    given = template_variables(replace(spec, settings=replace(spec.settings, named_tokens=())))
+    named = tuple(sorted((name, text) for name, text in variables.items() if given.get(name) != text))
+    return replace(spec, settings=replace(spec.settings, named_tokens=named))
+
+
+def _text(spec: Spec, id_: int) -> str:
+    for token in reversed(spec.added_tokens):
+        if token.id == id_:
+            return token.content
+    offsets = spec.vocabulary.offsets[spec.vocabulary.ids.searchsorted(id_) :][:2]
+    data = spec.vocabulary.data[offsets[0] : offsets[-1]]
+    if any(isinstance(step, ByteLevel) for step in spec.pre_tokenizers):
+        (data, _), _ = byte_alphabet.unspell(data, offsets - offsets[0])
+    return data.tobytes().decode(errors="replace")
 
 
 def cls_and_sep(template: Template) -> tuple[int, int] | None:

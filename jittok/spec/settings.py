@@ -1,9 +1,11 @@
 """What a model's folder says about its tokenizer that does not change the ids of `encode`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Side = Literal["left", "right"]
+DEFAULT_TEMPLATE = "default"
+"""The name of a chat template that was given none."""
 
 
 @dataclass(frozen=True)
@@ -26,3 +28,17 @@ class Settings:
     """Its name in transformers."""
     chat_templates: tuple[tuple[str, str], ...] = ()
     """The name and the source of each. Names are distinct."""
+    named_tokens: tuple[tuple[str, str], ...] = ()
+    """A chat template's variables that the roles do not give, such as `("image_token", "<image>")`."""
+
+    # What follows is about how this one object came to be, so it is neither compared nor stored.
+    chat_template_origins: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """For the templates that were read from somewhere, the name and how a message names that place."""
+    chat_template_removed: bool = field(default=False, compare=False)
+    """Whether the user asked for no template, so that saving to a folder removes the one that is there."""
+
+    @property
+    def chat_template(self) -> str | dict[str, str] | None:
+        """The templates in the shape that transformers gives them."""
+        templates = dict(self.chat_templates)
+        return templates[DEFAULT_TEMPLATE] if templates.keys() == {DEFAULT_TEMPLATE} else templates or None

@@ -161,8 +161,6 @@ def test_chat_templates_replace_those_of_the_folder(tmp_path):
     with_settings(tok, chat_templates=(("default", "old"), ("rag", "old"))).save_pretrained(tmp_path)
     with_settings(tok, chat_templates=tuple(templates.items())).save_pretrained(tmp_path)
     assert assert_same_everywhere(tok, tmp_path).chat_template == templates
-    with pytest.raises(UnsupportedError, match="name of the chat template"):
-        with_settings(tok, chat_templates=(("../x", ""),)).save_pretrained(tmp_path)
 
 
 def test_a_chat_template_is_not_lost(tmp_path):

@@ -16,6 +16,11 @@ def check_settings(settings: Settings) -> None:
     for name in settings.input_names or ():
         check_text(name, "the model's input")
     check_text(settings.tokenizer_class or "", "the tokenizer's class")
+    for name, text in settings.named_tokens:
+        check_text(name, "the token's name")
+        check_text(text, "the named token")
+    if len(dict(settings.named_tokens)) < len(settings.named_tokens):
+        raise InvariantError("a token's name is listed twice")
     seen: set[str] = set()
     for name, source in settings.chat_templates:
         check_text(name, "the chat template's name")

@@ -14,6 +14,8 @@ from jittok.spec.vocabulary import ID_LIMIT
 ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 NO_LIMIT = 1 << 62
 """transformers writes 1e30 for a model without a longest input."""
+_UNUSUAL = " _token"
+"""Put after a token's name that does not end as the others do, which keeps it apart from the settings."""
 _FLAGS = ("add_bos_token", "add_eos_token")
 
 
@@ -81,13 +83,23 @@ class Stated:
 
     def named(self) -> list[Node]:
         """The tokens with a role: the usual seven, and then a model's own, such as `image_token`."""
-        usual = [self.role(role) for role in dict.fromkeys((*ROLES, *self.kind.roles))]
-        own = [
-            node
+        return list(self._by_name().values())
+
+    def variables(self) -> dict[str, str]:
+        """The texts of `named`, by the names that a chat template knows them by."""
+        nodes = self._by_name().items()
+        return {
+            key.removesuffix(_UNUSUAL): named_token(node).content for key, node in nodes if is_encodable(key)
+        }
+
+    def _by_name(self) -> dict[str, Node]:
+        usual = {f"{role}_token": self.role(role) for role in (*ROLES, *self.kind.roles)}
+        own = {
+            key: node
             for key, node in self._nodes.items()
-            if key.endswith("_token") and node not in usual and isinstance(node.value, str | dict)
-        ]
-        return [node for node in (*usual, *own) if node.value is not None]
+            if key.endswith("_token") and isinstance(node.value, str | dict)
+        }
+        return {key: node for key, node in (usual | own).items() if node.value is not None}
 
     def _take_named_extras(self, key: str) -> None:
         extras = self[key]
@@ -95,7 +107,7 @@ class Stated:
             del self._nodes[key]
             for name in extras.value:
                 named_token(extras[name])
-                self._nodes[name if name.endswith("_token") else f"{name} _token"] = extras[name]
+                self._nodes[name if name.endswith("_token") else name + _UNUSUAL] = extras[name]
 
     def _merge(self, tokens_map: Node) -> None:
         for key in tokens_map.to(dict):

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from jittok.formats import chat_templates
 from jittok.formats.json_nodes import Node
 from jittok.formats.model_folders import classes, decoding
 from jittok.formats.model_folders.files import ROLES, longest_input, side
-from jittok.spec.roles import with_role_ids
+from jittok.spec.roles import with_role_ids, with_variables
 from jittok.spec.tokenizer import Spec
 
 
@@ -24,9 +25,16 @@ def with_attributes(spec: Spec, source: Any, name: str) -> Spec:
         tokenizer_class=type(source).__name__,
     )
     ids = {role: getattr(source, f"{role}_token_id", None) for role in ROLES}
+    spec = with_role_ids(replace(spec, settings=settings), ids)
+    tokens = getattr(source, "special_tokens_map", {})  # Version 4 has a list of unnamed ones there too.
+    spec = with_variables(spec, {key: text for key, text in tokens.items() if isinstance(text, str)})
+    stated = attribute(chat_templates.KEY)
+    spec = chat_templates.with_templates(
+        spec, chat_templates.or_warning(lambda: chat_templates.from_value(stated))
+    )
     known = (classes.named(parent.__name__) for parent in type(source).__mro__)
     return decoding.with_decoding(
-        with_role_ids(replace(spec, settings=settings), ids),
+        spec,
         next(filter(None, known), classes.GENERIC),
         cleans_up=bool(attribute("clean_up_tokenization_spaces").value),
         even_bpe=bool(attribute(decoding.FORCES_CLEAN_UP).value),

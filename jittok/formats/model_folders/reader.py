@@ -22,7 +22,7 @@ from jittok.formats.tokenizer_json import floats
 from jittok.formats.tokenizer_json import reader as tokenizer_json
 from jittok.spec import byte_alphabet
 from jittok.spec.models import WordLevel
-from jittok.spec.roles import with_role_ids
+from jittok.spec.roles import with_role_ids, with_variables
 from jittok.spec.settings import Settings
 from jittok.spec.tokenizer import AddedToken, Spec, Template
 from jittok.spec.vocabulary import Vocabulary
@@ -155,7 +155,7 @@ def _finished(
     cleans_up = stated["clean_up_tokenization_spaces"].to(bool, False)
     even_bpe = stated[decoding.FORCES_CLEAN_UP].to(bool, False)
     spec = decoding.with_decoding(spec, stated.kind, cleans_up=cleans_up, even_bpe=even_bpe)
-    return check(spec, f"{name}, with the configuration beside it")
+    return check(with_variables(spec, stated.variables()), f"{name}, with the configuration beside it")
 
 
 def _with_listed(spec: Spec, stated: Stated, overrides: Overrides, *, appends: bool = False) -> Spec:
@@ -195,7 +195,9 @@ def _with_listed(spec: Spec, stated: Stated, overrides: Overrides, *, appends: b
                     stated.default(f"{role}_token", token.content)
         template = templates.template(stated, ids.get, None)
     spec = replace(spec, added_tokens=tuple(tokens), template=template, settings=settings)
-    return check(spec, stated["added_tokens_decoder"].file)
+    known = {token.content for token in tokens}
+    variables = {name: text for name, text in stated.variables().items() if text in known}
+    return check(with_variables(spec, variables), stated["added_tokens_decoder"].file)
 
 
 def _check_listed_ids(spec: Spec, stated: Stated) -> None:

@@ -89,8 +89,10 @@ def _read_located(file: Path, overrides: Overrides, *, as_folder: bool) -> Loade
 
 def _read_bare_file(file: Path, overrides: Overrides) -> BareFile | None:
     """None if the file is gone by now, or can only be read with its class."""
+    from jittok.formats.sources import spec_cache
+
     try:
-        return BareFile(_read_located(file, overrides, as_folder=False).spec, file.name)
+        return BareFile(spec_cache.read_file(file, overrides, with_chat=False)[0], file.name)
     except JittokError:
         return None
 

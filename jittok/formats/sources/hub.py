@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jittok.errors import DownloadError, InvalidValueError, JittokError, MissingFileError
+from jittok.formats import chat_templates
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.sources import folders
 
@@ -18,8 +19,6 @@ WAIT_FOR_A_GUESS = 3.0
 """For a name with no owner that is not a known old one. It is most often a mistyped path."""
 
 _LOCALLY = "To load it without the hub, pass the path of a local copy of its tokenizer.json or its folder."
-_CHAT_TEMPLATES = ("chat_template.jinja", "chat_template.json")
-_TEMPLATE_FOLDER = "additional_chat_templates"
 _SETTINGS = ("tokenizer_config.json", "config.json")
 _OWNERS = {
     "albert-": "albert",
@@ -132,9 +131,11 @@ def _needed(request: Request, listed: list[str]) -> list[str]:
                 Configuration(_download(request, [name for name in _SETTINGS if name in present]))
             )
         raise MissingFileError(f"{error}{folders.subfolder_advice(listed)}") from None
-    beside = [name for name in (*FILE_NAMES, *_CHAT_TEMPLATES) if name in present]
+    beside = [
+        name for name in (*FILE_NAMES, chat_templates.FILE, chat_templates.PROCESSOR_FILE) if name in present
+    ]
     beside += [
-        name for name in names if name.rpartition("/")[0] == _TEMPLATE_FOLDER and name.endswith(".jinja")
+        name for name in names if name.rpartition("/")[0] == chat_templates.FOLDER and name.endswith(".jinja")
     ]
     return [name for name in beside if name not in chosen] + chosen[::-1]
 

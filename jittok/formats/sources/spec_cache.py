@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jittok.errors import FormatError, JittokError, UnsupportedError
-from jittok.formats import native
+from jittok.formats import chat_templates, native
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.files import label, read_bytes
 from jittok.formats.sources import downloads, folders
@@ -34,9 +34,15 @@ def _cached(inputs: Iterable[bytes], read: Callable[[], Reading]) -> Reading:
     return spec, encoding_name
 
 
-def read_file(path: Path, overrides: Overrides, *, as_folder: bool = False) -> Reading:
-    """`as_folder` reads the whole folder as transformers does, with `path` as its vocabulary."""
+def read_file(
+    path: Path, overrides: Overrides, *, as_folder: bool = False, with_chat: bool = True
+) -> Reading:
+    """`as_folder` reads the whole folder as transformers does, with `path` as its vocabulary.
+
+    Chat templates are read anew each time and are in no entry, so none is stale and each warning recurs.
+    """
     data, configuration = _contents(path), Configuration(path.parent)
+    is_native = data.startswith(native.MAGIC)
 
     def parse() -> Reading:
         from jittok.formats.sources import sniffing
@@ -45,13 +51,14 @@ def read_file(path: Path, overrides: Overrides, *, as_folder: bool = False) -> R
             from jittok.formats.model_folders import reader
 
             return reader.read(path, data, overrides, configuration, sniffing.read)
-        return sniffing.read(path, data, overrides, configuration)
+        spec, encoding_name = sniffing.read(path, data, overrides, configuration)
+        return spec if is_native else configuration.with_named_tokens(spec), encoding_name
 
-    if as_folder and not data.startswith(native.MAGIC):
+    if as_folder and not is_native:
         configuration.check_is_readable()
 
     inputs = None
-    if len(data) >= FEWEST_BYTES and not data.startswith(native.MAGIC):
+    if len(data) >= FEWEST_BYTES and not is_native:
         # A file beside it that cannot be read is the reader's to report, or to ignore.
         with suppress(JittokError, OSError):
             beside = (*FILE_NAMES, *folders.partner_names(path.name, 0), *folders.partner_names(path.name, 1))
@@ -66,6 +73,8 @@ def read_file(path: Path, overrides: Overrides, *, as_folder: bool = False) -> R
         from jittok.formats.tiktoken import ranks
 
         ranks.warn_if_truncated(data, spec, label(path))
+    if with_chat and not is_native and (templates := chat_templates.in_folder(path.parent, configuration)):
+        spec = chat_templates.with_templates(spec, templates)
     return spec, encoding_name
 
 

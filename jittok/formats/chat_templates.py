@@ -1,0 +1,129 @@
+"""Chat templates, from where transformers keeps them: a folder's files, or a value in one of its shapes."""
+
+import codecs
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from jittok.errors import FormatError, JittokError
+from jittok.formats import native
+from jittok.formats.configuration import Configuration
+from jittok.formats.files import decode, label, quoted, read_bytes
+from jittok.formats.json_nodes import Node, is_encodable, parse
+from jittok.spec.settings import DEFAULT_TEMPLATE
+from jittok.spec.tokenizer import Spec
+
+FILE = "chat_template.jinja"
+FOLDER = "additional_chat_templates"
+PROCESSOR_FILE = "chat_template.json"
+KEY = "chat_template"
+
+
+class Source(NamedTuple):
+    text: str
+    origin: str
+    """How a message names the place that it was read from. Empty for text that a caller passed."""
+
+
+Templates = Mapping[str, Source]
+
+
+def with_templates(spec: Spec, templates: Templates) -> Spec:
+    settings = replace(
+        spec.settings,
+        chat_templates=tuple((name, source.text) for name, source in templates.items()),
+        chat_template_origins=tuple(
+            (name, source.origin) for name, source in templates.items() if source.origin
+        ),
+    )
+    return native.with_settings(spec, settings)
+
+
+def from_value(node: Node) -> Templates:
+    """From null, a source, an object of names and sources, or a list of `{"name", "template"}`."""
+    if node.value is None:
+        return {}
+    if isinstance(node.value, str):
+        nodes = {DEFAULT_TEMPLATE: node}
+    elif isinstance(node.value, dict):
+        nodes = {replace(node, value=name).to(str): node[name] for name in node.value}
+    elif isinstance(node.value, list):
+        nodes = {entry["name"].to(str): entry["template"] for entry in node.elements()}
+    else:
+        raise node.damaged(f"expected a template's text or a list of named ones, found {quoted(node.value)}")
+    return {name: Source(each.to(str), each.where) for name, each in nodes.items()}
+
+
+def from_file(path: Path) -> Source:
+    return Source(_text(read_bytes(path), path), label(path))
+
+
+def in_folder(folder: Path, configuration: Configuration) -> Templates:
+    """Files of their own hide the configuration's templates, even where they turn out to be unreadable."""
+    if files := template_files(folder):
+        found = (or_warning(partial(_as_transformers_reads, name, path)) for name, path in files.items())
+        return {name: source for templates in found for name, source in templates.items()}
+    try:
+        stated = configuration.read("tokenizer_config.json", marker=f'"{KEY}"'.encode())[KEY]
+    except JittokError:  # The vocabulary's reader has reported this, if it needs the file.
+        return {}
+    if stated.value is None and os.path.isfile(folder / PROCESSOR_FILE):  # noqa: PTH113
+        return or_warning(lambda: from_json_file(folder / PROCESSOR_FILE))
+    return or_warning(lambda: from_value(stated))
+
+
+def from_json_file(path: Path) -> Templates:
+    stated = parse(read_bytes(path), label(path))[KEY]
+    if stated.value is None:
+        raise FormatError(f"{label(path)} has no {KEY!r}.")
+    return from_value(stated)
+
+
+def template_files(folder: Path) -> dict[str, Path]:
+    files = {DEFAULT_TEMPLATE: folder / FILE} if os.path.lexists(folder / FILE) else {}
+    with suppress(OSError):
+        # macOS leaves a binary "._name" beside each file on some disks.
+        files |= {path.stem: path for path in sorted((folder / FOLDER).glob("[!.]*.jinja"))}
+    return files
+
+
+def or_warning(read: Callable[[], Templates]) -> Templates:
+    """A bad template must not keep anyone from encoding text."""
+    try:
+        return read()
+    except JittokError as error:
+        _warn(f"{error} The tokenizer is loaded without this chat template.")
+        return {}
+
+
+def _as_transformers_reads(name: str, path: Path) -> Templates:
+    if not os.path.isfile(path):  # noqa: PTH113 (it never raises)
+        raise FormatError(f"{label(path)} is a folder, a pipe or a broken link, and not a file.")
+    if not is_encodable(name):
+        raise FormatError(f"The name of {label(path)} is not UTF-8.")
+    data = read_bytes(path, may_be_empty=True)
+    text, is_marked = _text(data, path), data.startswith(codecs.BOM_UTF8)
+    if not text.strip():
+        _warn(f"{label(path)} is empty, so this chat template renders nothing. Download or copy it again.")
+    elif is_marked:
+        _warn(
+            f"{label(path)} begins with a byte order mark, which transformers, and so jittok, puts before "
+            "every conversation. Save the file as UTF-8 without one."
+        )
+    return {name: Source("\ufeff" * is_marked + text, label(path))}
+
+
+def _text(data: bytes, path: Path) -> str:
+    """With line ends as Python reads them from a text file, and no byte order mark."""
+    if b"\0" in data:
+        raise FormatError(f"{label(path)} holds zero bytes, as UTF-16 and binary files do. Save it as UTF-8.")
+    return decode(data, label(path)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
