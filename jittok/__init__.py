@@ -21,7 +21,9 @@ __all__ = [
     "compare",
     "load",
     "open_shards",
+    "packed",
     "train",
+    "windows",
     "write_shards",
 ]
 __version__ = "0.1.0"
@@ -30,12 +32,16 @@ moved.install()
 
 _IMPORTED_ON_USE = {
     "open_shards": "jittok.shards.opening",
+    "packed": "jittok.training_data.packing",
+    "windows": "jittok.training_data.windowing",
     "write_shards": "jittok.shards.writing",
 }
 
 if TYPE_CHECKING:
     from jittok.shards.opening import open_shards
     from jittok.shards.writing import write_shards
+    from jittok.training_data.packing import packed
+    from jittok.training_data.windowing import windows
 else:
 
     def __getattr__(name: str) -> object:

@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 from itertools import accumulate, chain
 from pathlib import Path
@@ -86,7 +86,13 @@ def reader_of(shards: Shards) -> "SplitReader":
 class SplitReader:
     """Where the items of one split lie in its files. Making one checks the manifest."""
 
-    def __init__(self, folder: Path, manifest: Manifest, split: str) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        manifest: Manifest,
+        split: str,
+        map_file: Callable[[str], NDArray[np.uint8]] | None = None,
+    ) -> None:
         if split not in list(manifest.splits):
             raise InvalidValueError(
                 f"{folder} has no split {split!r}, only {' and '.join(map(repr, manifest.splits))}. "
@@ -97,7 +103,10 @@ class SplitReader:
         self.has_mask = self.layout.has_mask
         self._item_offsets = [0, *accumulate(shard.items for shard in self.shards)]
         self.token_offsets = [0, *accumulate(shard.tokens for shard in self.shards)]
-        self._map = lru_cache(_OPEN_FILES)(lambda name: np.asarray(np.memmap(folder / name, np.uint8, "r")))
+        self._own_maps = lru_cache(_OPEN_FILES)(
+            lambda name: np.asarray(np.memmap(folder / name, np.uint8, "r"))
+        )
+        self._map = map_file or self._own_maps
         self._check()
 
     def __len__(self) -> int:
@@ -107,7 +116,7 @@ class SplitReader:
         return SplitReader, (self.folder, self.manifest, self.split)
 
     def close_files(self) -> None:
-        self._map.cache_clear()
+        self._own_maps.cache_clear()
 
     def span(self, item: int) -> tuple[int, int]:
         """Where an item's ids lie among those of the whole split."""

@@ -1,0 +1,64 @@
+"""What `packed` reads: documents that lie end to end in a stream, which is a split of shards or a batch."""
+
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.batch import TokenBatch
+from jittok.shards.opening import SplitReader
+from jittok.training_data.row_choice import Integers
+
+
+class Documents(Protocol):
+    pad_id: int
+
+    def spans(self) -> tuple[Integers, Integers]:
+        """Where each document starts and ends in the stream."""
+
+    def read(self, start: int, ids: Integers, learned: NDArray[np.bool_]) -> None:
+        """Fill `ids` from the stream, and `learned` too if there is a loss mask."""
+
+
+class BatchDocuments:
+    pad_id = 0
+
+    def __init__(self, batch: TokenBatch) -> None:
+        self._batch = batch
+
+    def spans(self) -> tuple[Integers, Integers]:
+        return self._batch.offsets[:-1], self._batch.offsets[1:]
+
+    def read(self, start: int, ids: Integers, learned: NDArray[np.bool_]) -> None:
+        ids[:] = self._batch.ids[start : start + len(ids)]
+        if self._batch.loss_mask is not None:
+            learned[:] = self._batch.loss_mask[start : start + len(ids)]
+
+
+class ShardDocuments:
+    """A document has its end-of-text id after it in every layout: as a first id it would never be learned."""
+
+    def __init__(self, reader: SplitReader) -> None:
+        self._reader, self.pad_id = reader, reader.manifest.options.eot_id
+        self._shift = int(reader.layout.eot_leads and not reader.layout.self_delimited)
+
+    def spans(self) -> tuple[Integers, Integers]:
+        starts, ends = self._reader.spans(np.arange(len(self._reader)), with_eot=True)
+        return starts + self._shift, ends + self._shift
+
+    def read(self, start: int, ids: Integers, learned: NDArray[np.bool_]) -> None:
+        reader = self._reader
+        end = min(start + len(ids), reader.token_offsets[-1])
+        _fill(ids, reader.views(start, end))
+        if reader.has_mask:
+            _fill(learned, reader.mask_views(start, end))
+        if end - start < len(ids):  # No later document lends the last one its leading end-of-text id.
+            ids[-1], learned[-1] = self.pad_id, not reader.has_mask
+
+
+def _fill(target: NDArray[Any], views: Iterable[NDArray[Any]]) -> None:
+    filled = 0
+    for view in views:
+        target[filled : filled + len(view)] = view
+        filled += len(view)

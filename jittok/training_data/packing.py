@@ -1,0 +1,138 @@
+"""`packed`: rows of whole documents, with the positions and labels that keep them apart."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, SupportsIndex
+
+import numpy as np
+
+from jittok.batch import TokenBatch
+from jittok.shards.stream import draws
+from jittok.training_data.arguments import checked_index, checked_seed, checked_size
+from jittok.training_data.documents import BatchDocuments, Documents, ShardDocuments
+from jittok.training_data.orders import shuffled
+from jittok.training_data.row_choice import Integers, chosen_rows
+from jittok.training_data.sources import ShardSet, Source, opened, sources_of
+
+_IGNORED = -100
+_LONGEST_ROW = 1 << 31
+
+
+def packed(
+    shards: ShardSet | Sequence[ShardSet] | TokenBatch, length: int, *, seed: int | None = None
+) -> "Packed":
+    """A data set of rows of `length` ids, each filled with whole documents and then padded.
+
+    `position_ids` restart with each document. `labels` is -100 on a document's first id, outside the loss
+    mask and on padding. A document that is longer than a row is split over rows, with a warning. `seed`
+    shuffles the documents and the rows.
+
+    >>> data = jittok.packed(jittok.load().encode_batch(["One two three", "Hello world"]), 6)
+    >>> {key: array.tolist() for key, array in data[0].items()}
+    {'input_ids': [3198, 734, 1115, 15496, 995, 0],
+     'position_ids': [0, 1, 2, 0, 1, 0],
+     'labels': [-100, 734, 1115, -100, 995, -100]}
+    """
+    length, seed = checked_size("length", length, _LONGEST_ROW), checked_seed(seed)
+    return Packed(shards if isinstance(shards, TokenBatch) else sources_of(shards), length, seed, warns=True)
+
+
+class _Pieces(NamedTuple):
+    """A piece is a document, or as much of a long one as a row holds."""
+
+    sources: Integers
+    starts: Integers
+    sizes: Integers
+
+    def take(self, order: Integers) -> "_Pieces":
+        return _Pieces(*(column[order] for column in self))
+
+
+class Packed:
+    """`data[i]` has `input_ids`, `position_ids` and `labels`, as new int64 arrays.
+
+    A pickle holds the shards' paths, and the rows are worked out again from the indexes.
+    """
+
+    def __init__(
+        self, origin: Sequence[Source] | TokenBatch, length: int, seed: int | None, warns: bool = False
+    ) -> None:
+        self._origin, self._length, self._seed = origin, length, seed
+        self._documents: Sequence[Documents] = (
+            [BatchDocuments(origin)]
+            if isinstance(origin, TokenBatch)
+            else [*map(ShardDocuments, opened(origin))]
+        )
+        whole = _whole_documents(self._documents)
+        self._document_count = len(whole.sizes)
+        if warns and (too_long := int((whole.sizes > length).sum())):
+            warnings.warn(
+                f"{too_long:,} of {len(whole.sizes):,} documents {'is' if too_long == 1 else 'are'} longer "
+                f"than a row of {length:,} ids, and split over several rows. No id is dropped, but a later "
+                f"piece does not see the earlier ones. A length of {whole.sizes.max():,} would split none.",
+                stacklevel=3,
+            )
+        pieces = _cut(whole, length)
+        if seed is not None:
+            pieces = pieces.take(draws(seed, 0, len(pieces.sizes)).argsort(kind="stable"))
+        self._pieces, self._offsets = _by_row(pieces, chosen_rows(pieces.sizes, length))
+
+    def __len__(self) -> int:
+        """The number of rows."""
+        return len(self._offsets) - 1
+
+    def __getitem__(self, index: SupportsIndex) -> dict[str, Integers]:
+        """One row."""
+        row = checked_index(index, len(self), "row")
+        if self._seed is not None:
+            row = shuffled(row, len(self), self._seed)
+        own = slice(self._offsets[row], self._offsets[row + 1])
+        ids, learned = np.empty(self._length, np.int64), np.ones(self._length, np.bool_)
+        positions, filled = np.arange(self._length, dtype=np.int64), 0
+        for source, start, size in zip(*(column[own].tolist() for column in self._pieces), strict=True):
+            cells = slice(filled, filled + size)
+            self._documents[source].read(start, ids[cells], learned[cells])
+            positions[cells] -= filled
+            learned[filled] = False
+            filled += size
+        # Padding counts as one more document, where zeros would make one of each cell.
+        positions[filled:] -= filled
+        ids[filled:], learned[filled:] = self._documents[0].pad_id, False
+        return {"input_ids": ids, "position_ids": positions, "labels": np.where(learned, ids, _IGNORED)}
+
+    def __iter__(self) -> Iterator[dict[str, Integers]]:
+        """Each row in turn."""
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Packed, (self._origin, self._length, self._seed)
+
+    def __repr__(self) -> str:
+        room = len(self) * self._length
+        padding = (room - self._pieces.sizes.sum()) / max(room, 1)
+        seed = f", seed {self._seed}" * (self._seed is not None)
+        counts = {"document": self._document_count, "row": len(self)}
+        sizes = " in ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        return f"<Packed {sizes} of {self._length:,} ids{seed}: {padding:.2%} padding>"
+
+
+def _whole_documents(sources: Sequence[Documents]) -> _Pieces:
+    spans = [each.spans() for each in sources]
+    starts, ends = (np.concatenate(column) for column in zip(*spans, strict=True))
+    return _Pieces(np.repeat(np.arange(len(spans)), [len(each) for each, _ in spans]), starts, ends - starts)
+
+
+def _cut(whole: _Pieces, length: int) -> _Pieces:
+    """Full rows and a remainder for a long document, and nothing for one without ids."""
+    counts = -(-whole.sizes // length)
+    copies = whole.take(np.repeat(np.arange(len(counts)), counts))
+    earlier = (np.arange(len(copies.sizes)) - np.repeat(counts.cumsum() - counts, counts)) * length
+    return _Pieces(copies.sources, copies.starts + earlier, np.minimum(copies.sizes - earlier, length))
+
+
+def _by_row(pieces: _Pieces, rows: Integers) -> tuple[_Pieces, Integers]:
+    """The pieces row by row, and the rows' offsets. Rows go by their first piece, so never by length."""
+    firsts = np.full(rows.max(initial=-1) + 1, len(rows))
+    np.minimum.at(firsts, rows, np.arange(len(rows)))
+    sizes = np.bincount(rows)[firsts.argsort()]
+    return pieces.take(firsts[rows].argsort(kind="stable")), np.concatenate([[0], sizes.cumsum()])

@@ -1,0 +1,98 @@
+"""`windows`: stretches of equal length from the stream of ids."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.errors import InvalidValueError
+from jittok.training_data.arguments import checked_index, checked_seed, checked_size, checked_weights
+from jittok.training_data.orders import apportioned, interleaved, shuffled
+from jittok.training_data.sources import ShardSet, Source, opened, sources_of
+
+
+def windows(
+    shards: ShardSet | Sequence[ShardSet],
+    length: int,
+    *,
+    stride: int | None = None,
+    seed: int | None = None,
+    weights: Iterable[float] | None = None,
+) -> "Windows":
+    """A data set of windows of `length` ids, cut from the stream of documents and end-of-text ids.
+
+    A window starts every `stride` ids, by default `length`, and a last partial one is left out. `seed`
+    shuffles the windows. `weights` gives each of several sets of shards its share of them.
+
+    >>> _ = Path("a.txt").write_text("One two three four")
+    >>> data = jittok.windows(jittok.write_shards(jittok.load(), "a.txt", "out"), 3, stride=2)
+    >>> len(data), data[1]
+    (2, {'input_ids': array([ 1115,  1440, 50256])})
+    """
+    length = checked_size("length", length)
+    stride = length if stride is None else checked_size("stride", stride)
+    return Windows(sources_of(shards), length, stride, checked_seed(seed), weights)
+
+
+class Windows:
+    """`data[i]` is `{"input_ids": ...}`, a new int64 array. A pickle holds the paths, not the ids."""
+
+    def __init__(
+        self, sources: Sequence[Source], length: int, stride: int, seed: int | None, weights: Any
+    ) -> None:
+        self._sources, self._length, self._stride, self._seed = sources, length, stride, seed
+        self._weights = None if weights is None else checked_weights(weights, len(sources))
+        self._readers = opened(sources)
+        self._counts = [max((each.token_offsets[-1] - length) // stride + 1, 0) for each in self._readers]
+        self._offsets = [0, *accumulate(self._shares())]
+
+    def __len__(self) -> int:
+        """The number of windows."""
+        return self._offsets[-1]
+
+    def __getitem__(self, index: SupportsIndex) -> dict[str, NDArray[np.int64]]:
+        """One window."""
+        offsets, seed = self._offsets, self._seed
+        place = checked_index(index, offsets[-1], "window")
+        if self._weights is None:
+            place = place if seed is None else shuffled(place, offsets[-1], seed)
+            source = bisect_right(offsets, place) - 1
+            window = place - offsets[source]
+        else:
+            source, earlier = interleaved(place, offsets)
+            lap, window = divmod(earlier, self._counts[source])
+            window = window if seed is None else shuffled(window, self._counts[source], seed, source, lap)
+        start = window * self._stride
+        # Each view is copied at once, since it keeps its file open.
+        parts = [view.astype(np.int64) for view in self._readers[source].views(start, start + self._length)]
+        return {"input_ids": parts[0] if len(parts) == 1 else np.concatenate(parts)}
+
+    def __iter__(self) -> Iterator[dict[str, NDArray[np.int64]]]:
+        """Each window in turn."""
+        return map(self.__getitem__, range(len(self)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Windows, (self._sources, self._length, self._stride, self._seed, self._weights)
+
+    def __repr__(self) -> str:
+        stride = f", stride {self._stride:,}" * (self._stride != self._length)
+        seed = f", seed {self._seed}" * (self._seed is not None)
+        shares = zip(np.diff(self._offsets), self._sources, strict=True)
+        origins = ", ".join(f"{share:,} from {each.split!r} of {each.folder!r}" for share, each in shares)
+        return f"<Windows of {self._length:,} ids{stride}{seed}: {origins}>"
+
+    def _shares(self) -> list[int]:
+        if self._weights is None:
+            return self._counts
+        total = 0
+        for source, count, weight in zip(self._sources, self._counts, self._weights, strict=True):
+            if weight and not count:
+                raise InvalidValueError(
+                    f"{source.folder} is too short for one window of {self._length:,} ids, so it cannot have "
+                    "its share. Give it the weight 0, or lower the length."
+                )
+            total += count if weight else 0
+        return apportioned(total, self._weights)

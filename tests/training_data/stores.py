@@ -1,0 +1,41 @@
+"""Shards for the tests of data sets, and a reading of packed rows that shares no code with them."""
+
+from itertools import pairwise
+
+import numpy as np
+
+import jittok
+from tests.shards.corpora import TEXTS, expected_ids, write_jsonl
+
+DOCUMENT_FORMATS = ["raw", "llmc", "megatron"]
+
+
+def written(tok, folder, texts=TEXTS, shard_tokens=1500, **options):
+    corpus = write_jsonl(folder.with_suffix(".jsonl"), texts)
+    return jittok.write_shards(tok, corpus, folder, shard_tokens=shard_tokens, progress=False, **options)
+
+
+def stored_documents(layout):
+    return [ids for ids in expected_ids() if ids or layout != "megatron"]
+
+
+def listed(data):
+    return [{key: array.tolist() for key, array in item.items()} for item in data]
+
+
+def batch_of(sizes):
+    """Each id is its own place, from 1, so that none is the padding."""
+    offsets = np.cumsum([0, *sizes], dtype=np.int64)
+    return jittok.TokenBatch(np.arange(1, offsets[-1] + 1, dtype=np.uint32), offsets)
+
+
+def segments(data):
+    """The ids and labels of each stretch that starts at position 0. Padding is one of them."""
+    found = []
+    for row in listed(data):
+        edges = [cell for cell, position in enumerate(row["position_ids"]) if position == 0]
+        assert edges[0] == 0
+        for start, end in pairwise([*edges, len(row["labels"])]):
+            assert row["position_ids"][start:end] == list(range(end - start))
+            found.append((row["input_ids"][start:end], row["labels"][start:end]))
+    return found

@@ -1,0 +1,103 @@
+"""`packed`: what its rows hold, and in which order."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import jittok
+from tests.shards.corpora import EOT
+from tests.training_data.stores import DOCUMENT_FORMATS, batch_of, listed, segments, stored_documents, written
+
+
+@pytest.mark.parametrize("seed", [None, 4])
+@pytest.mark.parametrize("layout", DOCUMENT_FORMATS)
+def test_rows_hold_each_document_once_and_learn_its_end(gpt2, tmp_path, layout, seed):
+    documents = [[*ids, EOT] for ids in stored_documents(layout)]
+    pieces = [ids[start : start + 200] for ids in documents for start in range(0, len(ids), 200)]
+    too_long = sum(len(ids) > 200 for ids in documents)
+    with pytest.warns(UserWarning, match=f"^{too_long} of {len(documents)} documents") as caught:
+        data = jittok.packed(written(gpt2, tmp_path / "out", format=layout), 200, seed=seed)
+    assert caught[0].filename == __file__
+    found = segments(data)
+    for ids in pieces:
+        found.remove((ids, [-100, *ids[1:]]))
+    assert len(found) <= len(data)
+    assert all((set(ids), set(labels)) == ({EOT}, {-100}) for ids, labels in found)
+
+
+def test_a_worked_example():
+    ids, mask = np.arange(1, 10, dtype=np.uint32), np.array([1, 0, 1, 1, 1, 1, 1, 1, 0], bool)
+    batch = jittok.TokenBatch(ids, np.array([0, 3, 3, 7, 9]), loss_mask=mask)
+    data = jittok.packed(batch, 6)
+    assert listed(data) == [
+        {
+            "input_ids": [1, 2, 3, 0, 0, 0],
+            "position_ids": [0, 1, 2, 0, 1, 2],
+            "labels": [-100, -100, 3, -100, -100, -100],
+        },
+        {
+            "input_ids": [4, 5, 6, 7, 8, 9],
+            "position_ids": [0, 1, 2, 3, 0, 1],
+            "labels": [-100, 5, 6, 7, -100, -100],
+        },
+    ]
+    assert repr(data) == "<Packed 4 documents in 2 rows of 6 ids: 25.00% padding>"
+
+
+def test_several_sets_share_rows(gpt2, tmp_path):
+    sets = [
+        written(gpt2, tmp_path / "a", ["Hello"]),
+        written(gpt2, tmp_path / "b", [" world"], format="llmc"),
+    ]
+    assert [row["labels"] for row in listed(jittok.packed(sets, 4))] == [[-100, EOT, -100, EOT]]
+    assert jittok.packed(sets, 4)[0]["input_ids"].tolist() == [15496, EOT, 995, EOT]
+
+
+def test_only_a_longer_document_warns_and_never_in_a_worker():
+    with pytest.warns(UserWarning, match="1 of 2 documents is longer .* A length of 9 would"):
+        pickled = pickle.dumps(jittok.packed(batch_of([9, 4]), 4))
+    with warnings.catch_warnings(action="error"):
+        assert len(pickle.loads(pickled)) == 4
+        assert len(jittok.packed(batch_of([4, 4]), 4)) == 2
+
+
+@pytest.mark.parametrize("sizes", [[], [0, 0]], ids=str)
+def test_no_ids_make_no_rows(sizes):
+    data = jittok.packed(batch_of(sizes), 8, seed=0)
+    assert (len(data), list(data)) == (0, [])
+    assert "0 rows" in repr(data)
+
+
+def test_a_seed_leaves_no_trend_in_length_and_changes_who_shares_a_row():
+    batch = batch_of(np.sort(np.random.default_rng(0).integers(2, 60, 4000)))
+
+    def rows(seed):
+        return [
+            row["input_ids"][row["position_ids"] == 0].tolist() for row in jittok.packed(batch, 64, seed=seed)
+        ]
+
+    first, second = rows(0), rows(1)
+    for measure in (len, max):
+        assert abs(np.corrcoef(list(map(measure, first)), np.arange(len(first)))[0, 1]) < 0.1
+    assert len(set(map(frozenset, first)) & set(map(frozenset, second))) < len(first) / 4
+
+
+def test_a_seeds_rows_never_change():
+    data = jittok.packed(batch_of([2, 3, 1, 2, 3, 1, 4]), 4, seed=1)
+    assert [row["input_ids"] for row in listed(data)] == [
+        [13, 14, 15, 16],
+        [9, 10, 11, 12],
+        [7, 8, 1, 2],
+        [3, 4, 5, 6],
+    ]
+
+
+@pytest.mark.slow
+def test_a_million_documents(gpt2, tmp_path):
+    shards = written(gpt2, tmp_path / "out", [" a" * (n % 23) for n in range(10**6)], shard_tokens=10**6)
+    data = jittok.packed(shards, 256, seed=0)
+    assert len(data) * 256 * 0.98 < shards.manifest["splits"]["train"]["tokens"]
+    assert len(pickled := pickle.dumps(data)) < 1000
+    assert listed([pickle.loads(pickled)[-1]]) == listed([data[-1]])
