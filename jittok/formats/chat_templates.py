@@ -1,12 +1,15 @@
 """Chat templates, from where transformers keeps them: a folder's files, or a value in one of its shapes."""
 
 import codecs
+import inspect
 import os
+import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -126,4 +129,9 @@ def _text(data: bytes, path: Path) -> str:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
+    """From the caller's own line, which lies at another depth for each kind of source."""
+    modules = (
+        frame.f_globals.get("__package__") or "" for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
+    depth = sum(1 for _ in takewhile(lambda name: name.partition(".")[0] == "jittok", modules))
+    warnings.warn(message, stacklevel=depth + 1)

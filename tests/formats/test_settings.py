@@ -1,4 +1,4 @@
-"""Settings are stored as version 2, checked, kept by edits, and no part of the fingerprint."""
+"""Settings are stored as version 2 or 3, checked, kept by edits, and no part of the fingerprint."""
 
 import hashlib
 import pickle
@@ -15,6 +15,7 @@ from jittok.spec.settings import Settings
 from jittok.tokenizer import engine_of
 
 FIRST, SECOND = (Path(__file__).parent.parent / "fixtures" / f"version{n}.jittok" for n in (1, 2))
+THIRD = FIRST.parent / "version3" / "named_tokens.jittok"
 SETTINGS = Settings(
     unk_id=0,
     mask_id=1,
@@ -42,6 +43,14 @@ def test_version_2_still_loads_and_is_still_written():
     assert native.dumps(replace(spec, settings=Settings())) == FIRST.read_bytes()
 
 
+def test_version_3_still_loads_and_is_written_for_named_tokens():
+    data = THIRD.read_bytes()
+    spec = native.loads(data, "x")
+    assert (data[8], spec.settings) == (3, replace(SETTINGS, named_tokens=(("image_token", "<s>"),)))
+    assert native.dumps(spec) == data
+    assert native.dumps(replace(spec, settings=SETTINGS)) == SECOND.read_bytes()
+
+
 @pytest.mark.parametrize("read", [native.loads, native.unpack])
 def test_the_fingerprint_is_that_of_version_1(read):
     spec = read(SECOND.read_bytes(), "x")
@@ -49,7 +58,7 @@ def test_the_fingerprint_is_that_of_version_1(read):
     assert native.fingerprint(spec) == hashlib.sha256(FIRST.read_bytes()[56:]).hexdigest()
 
 
-@pytest.mark.parametrize(("path", "version"), [(FIRST, 2), (SECOND, 1)])
+@pytest.mark.parametrize(("path", "version"), [(FIRST, 2), (SECOND, 1), (SECOND, 3), (THIRD, 2)])
 def test_a_changed_version_is_noticed(path, version):
     data = path.read_bytes()
     with pytest.raises(FormatError, match="damaged"):
@@ -69,6 +78,8 @@ def test_a_changed_version_is_noticed(path, version):
         ({"input_names": ("\ud800",)}, "surrogate"),
         ({"chat_templates": (("a", "\ud800"),)}, "surrogate"),
         ({"chat_templates": (("a", "x"), ("a", "y"))}, "twice"),
+        ({"named_tokens": (("a", "x"), ("a", "y"))}, "twice"),
+        ({"named_tokens": (("a", "\ud800"),)}, "surrogate"),
     ],
 )
 def test_broken_settings(change, message):

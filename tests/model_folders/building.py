@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import jittok
+from jittok.spec.roles import template_variables
 from jittok.tokenizer import engine_of
 from tests.support.trained import lines
 
@@ -120,6 +121,8 @@ def assert_follows(source, reference=None, texts=TEXTS):
     assert settings.truncation_side == reference.truncation_side
     assert list(settings.input_names) == reference.model_input_names
     assert settings.tokenizer_class == type(reference).__name__
+    assert template_variables(spec) == reference.special_tokens_map
+    assert tok.chat_template == reference.chat_template
     added = reference.get_added_vocab()
     assert {token: tok.token_to_id(token) for token in added} == added
     if reference.is_fast:

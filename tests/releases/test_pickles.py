@@ -18,8 +18,15 @@ FIRST = Path(__file__).with_name("first") / "pickles"
 UNIGRAM_IDS = json.loads((TESTS / "fixtures/unigram.ids.json").read_text())
 
 
-def opened(name):
-    return pickle.loads(lzma.decompress((FIRST / f"{name}.pickle.xz").read_bytes()))
+def opened(name, release="first"):
+    """A later release keeps only the pickles whose bytes differ from the first's."""
+    path = FIRST.parents[1] / release / "pickles" / f"{name}.pickle.xz"
+    return pickle.loads(lzma.decompress((path if path.exists() else FIRST / path.name).read_bytes()))
+
+
+@pytest.fixture(params=["first", "second"])
+def release(request):
+    return request.param
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +44,14 @@ def test_tokenizers():
     assert opened("other_encoding").encode("abc<end>", allowed_special="all") == [256, 99, 257]
 
 
+def test_a_tokenizer_with_settings():
+    tok = opened("tokenizer_with_settings", "second")
+    assert (tok.model_max_length, list(tok.chat_template)) == (512, ["default", "tool_use"])
+
+
 @pytest.mark.parametrize("name", ["load", "train", "compare"])
-def test_functions(name):
-    assert opened(name) is getattr(jittok, name)
+def test_functions(name, release):
+    assert opened(name, release) is getattr(jittok, name)
 
 
 def test_a_batch():
@@ -48,8 +60,8 @@ def test_a_batch():
     assert batch.spans.tolist() == [[0, 5], [5, 11], [0, 1]]
 
 
-def test_chunks():
-    assert [(chunk.text, chunk.start, chunk.end, chunk.ids) for chunk in opened("chunks")] == [
+def test_chunks(release):
+    assert [(chunk.text, chunk.start, chunk.end, chunk.ids) for chunk in opened("chunks", release)] == [
         (TEXT[start:end], start, end, reference("embedded").encode(TEXT[start:end]))
         for start, end in ((0, 19), (20, 29))
     ]
@@ -64,36 +76,41 @@ def test_shards(monkeypatch):
     ]
 
 
-def test_small_results(gpt2):
-    assert isinstance(opened("cache_info"), type(gpt2.cache_info()))
-    assert isinstance(opened("error"), UnknownIdError)
-    assert str(opened("error")) == "The id 7 has no token."
+def test_small_results(gpt2, release):
+    assert isinstance(opened("cache_info", release), type(gpt2.cache_info()))
+    assert isinstance(opened("error", release), UnknownIdError)
+    assert str(opened("error", release)) == "The id 7 has no token."
 
 
-def test_a_stream_decoder_goes_on_where_it_was(small):
+def test_a_stream_decoder_goes_on_where_it_was(small, release):
     live, ids = small.decoder(), small.encode(" a cat")
     live.push(small.encode("the"))
-    stored = opened("stream_decoder")
+    stored = opened("stream_decoder", release)
     assert [*map(stored.push, ids), stored.flush()] == [*map(live.push, ids), live.flush()]
 
 
-def test_views_draw_what_new_ones_draw(gpt2, small):
+def test_views_draw_what_new_ones_draw(gpt2, small, release):
     views = {
         "shown": gpt2.show(TEXT),
         "found": gpt2.search(" tokens"),
         "side_by_side": jittok.compare({"gpt2": gpt2}, TEXT),
         "frequencies": small.frequencies([TEXT]),
-        "explanation": opened("other_tokenizer").explain(TEXT),
+        "explanation": opened("other_tokenizer", release).explain(TEXT),
     }
     for name, view in views.items():
-        assert (opened(name).text(), opened(name).html()) == (view.text(), view.html()), name
+        assert (opened(name, release).text(), opened(name, release).html()) == (view.text(), view.html()), (
+            name
+        )
 
 
-def test_measurements():
+def test_measurements(release):
     tokens = len(reference("embedded").encode(TEXT))
-    assert (opened("profile").tokens, opened("comparison").rows[0].tokens) == (tokens, tokens)
-    assert "plain copy" in opened("profile").text()
-    assert "gpt2" in opened("comparison").html()
+    assert (opened("profile", release).tokens, opened("comparison", release).rows[0].tokens) == (
+        tokens,
+        tokens,
+    )
+    assert "plain copy" in opened("profile", release).text()
+    assert "gpt2" in opened("comparison", release).html()
 
 
 @pytest.mark.parametrize("name", ["chunks", "cache_info", "load", "profile"])

@@ -99,6 +99,16 @@ def test_resuming_goes_on_where_only_roles_differ(write_as_before, corpus, out, 
         assert contents(out) == contents(tmp_path / "whole")
 
 
+@pytest.mark.parametrize("pickled", [False, True])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_chat_template_is_no_obstacle(write_as_before, corpus, out, tmp_path, edited, pickled):
+    folder = write_as_before("new roles", finished=False)
+    (folder / "chat_template.jinja").write_text("{{ 1 }}")
+    tok = jittok.load(folder).with_chat_template("{{ 2 }}") if edited else jittok.load(folder)
+    jittok.write_shards(pickle.loads(pickle.dumps(tok)) if pickled else tok, corpus, out, shard_tokens=1500)
+    assert contents(out) == contents(tmp_path / "whole")
+
+
 def test_a_corrected_end_of_text_id_is_not_mixed_in(write_as_before, corpus, out, tmp_path):
     tok = jittok.load(write_as_before("stale role", finished=False, eot_id=None))
     with pytest.raises(InvalidValueError, match=f"as transformers reads it.*eot_id {END}, where it was 2"):

@@ -1,8 +1,10 @@
 """What a folder's configuration files state, merged in the order in which they win in transformers."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from jittok.errors import FormatError
 from jittok.formats.configuration import Configuration, added_token
 from jittok.formats.files import quoted
 from jittok.formats.json_nodes import Node, is_encodable
@@ -87,10 +89,11 @@ class Stated:
 
     def variables(self) -> dict[str, str]:
         """The texts of `named`, by the names that a chat template knows them by."""
-        nodes = self._by_name().items()
-        return {
-            key.removesuffix(_UNUSUAL): named_token(node).content for key, node in nodes if is_encodable(key)
-        }
+        texts = {}
+        for key, node in self._by_name().items():
+            with suppress(FormatError):  # Where the token has to be added, that has reported it.
+                texts[replace(node, value=key).to(str).removesuffix(_UNUSUAL)] = named_token(node).content
+        return texts
 
     def _by_name(self) -> dict[str, Node]:
         usual = {f"{role}_token": self.role(role) for role in (*ROLES, *self.kind.roles)}

@@ -9,6 +9,7 @@ import pytest
 import transformers
 
 from jittok.compat.transformers import AutoTokenizer, wrap
+from tests.model_folders.test_chat_templates import FILE, TOOLS, model
 from tests.support import trained
 from tests.support.data import published_folder
 from tests.support.drop_in import (
@@ -183,6 +184,33 @@ def test_sentences_from_several_threads(name):
     assert described([use(ours, text) for text in texts]) == described(
         [use(original, text) for text in texts]
     )
+
+
+def test_a_folders_named_chat_templates(tmp_path):
+    marked = "{% for m in messages %}{{ image_token }}"
+    marked += "{% generation %}{{ m.content }}{% endgeneration %}{% endfor %}"
+    model(
+        tmp_path,
+        {FILE: marked.encode(), TOOLS: b"{{ tools | tojson }}<s>"},
+        image_token="<image>",
+        pad_token="<s>",
+    )
+    original, ours = (each.from_pretrained(tmp_path) for each in (transformers.AutoTokenizer, AutoTokenizer))
+    chat = [{"role": "user", "content": "hello é"}, {"role": "assistant", "content": " the cat"}]
+    masked = {"return_assistant_tokens_mask": True}
+    for chats, keywords in (
+        (chat, {"tools": [{"name": "the"}]}),
+        (chat, masked),
+        (chat, masked | {"truncation": True, "max_length": 4}),
+        ([chat, chat[:1]], masked | {"padding": True, "return_tensors": "np"}),
+    ):
+        with handed_over() as calls:
+            result = assert_same(
+                original, ours, lambda tok, c=chats, k=keywords: tok.apply_chat_template(c, **k)
+            )
+        assert result[0] != "raises"
+        assert not calls
+    assert set(ours.apply_chat_template(chat, **masked)["assistant_masks"]) == {0, 1}
 
 
 def test_chat_templates():
