@@ -1,11 +1,15 @@
 """Hold this process to its thread count and give it only the cells of that count."""
 
 import os
+import sys
+from collections.abc import Iterator
+from unittest import mock
 
 import pytest
 
+from benches import old_tokenizers
 from benches.race import Race
-from benches.settings import OPTIONS, THREADS
+from benches.settings import OPTIONS, THREADS, TRANSFORMERS_FOLDER, TRL_FOLDER
 
 
 def pytest_configure() -> None:
@@ -17,6 +21,14 @@ def pytest_configure() -> None:
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     unmarked = pytest.mark.threads(1).mark
     items[:] = [item for item in items if item.get_closest_marker("threads", unmarked).args == (THREADS,)]
+
+
+@pytest.fixture(scope="module")
+def transformers_and_trl() -> Iterator[None]:
+    """Let the two be imported, with the older tokenizers that they need."""
+    folders = [str(TRANSFORMERS_FOLDER), str(TRL_FOLDER)]
+    with old_tokenizers.in_place(), mock.patch.object(sys, "path", [*folders, *sys.path]):
+        yield
 
 
 @pytest.fixture

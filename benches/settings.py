@@ -13,6 +13,9 @@ REFERENCE_FOLDER = CACHE / REFERENCE_TOKENIZERS.replace("==", "-")
 # So is transformers, which needs that older one.
 TRANSFORMERS = "transformers==5.27.1"
 TRANSFORMERS_FOLDER = CACHE / TRANSFORMERS.replace("==", "-")
+# So is trl, whose requirements would bring torch.
+TRL = "trl==1.20.0"
+TRL_FOLDER = CACHE / TRL.replace("==", "-")
 
 
 def _existing(text: str) -> Path:

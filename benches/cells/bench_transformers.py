@@ -1,15 +1,13 @@
 """The transformers drop-in against the tokenizer that it wraps."""
 
-import sys
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import pytest
 
-from benches import inputs, old_tokenizers
+from benches import inputs
 from benches.race import Contender, Work
-from benches.settings import OPTIONS, TRANSFORMERS_FOLDER
+from benches.settings import OPTIONS
 
 DOCUMENTS, MAX_LENGTH, SENTENCES_A_ROUND = 1000, 512, 1000
 NAMES = inputs.tokenizer_names("bert", "gpt2", "t5")
@@ -19,11 +17,7 @@ FORMS = {
     "ragged": {},
 }
 
-
-@pytest.fixture(scope="module", autouse=True)
-def _transformers_with_its_tokenizers():
-    with old_tokenizers.in_place(), mock.patch.object(sys, "path", [str(TRANSFORMERS_FOLDER), *sys.path]):
-        yield
+pytestmark = pytest.mark.usefixtures("transformers_and_trl")
 
 
 def original(name):
