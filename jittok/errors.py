@@ -60,6 +60,22 @@ class NoSuchRowError(JittokError, IndexError):
     """An index is past the rows of a batch."""
 
 
+class ChatError(InvalidValueError):
+    """One conversation cannot be rendered or masked. `conversation` and `message` are indices, or None."""
+
+    def __init__(self, problem: str, *, message: int | None = None, conversation: int | None = None) -> None:
+        self.problem, self.message, self.conversation = problem, message, conversation
+        places = [] if message is None else [f"message {message}"]
+        self.reason = ": ".join([*places, problem])
+        """The text without the conversation's index."""
+        whose = "The conversation" if conversation is None else f"Conversation {conversation}"
+        super().__init__(f"{', '.join([whose, *places])}: {problem}")
+
+
+class ChatTypeError(ChatError, InvalidTypeError):
+    """A conversation, a message or a tool has the wrong type."""
+
+
 def checked_integer(name: str, value: object) -> int:
     """The argument called `name` as an `int`. A `bool` is refused."""
     if not isinstance(value, Integral) or isinstance(value, bool):

@@ -44,6 +44,9 @@ if TYPE_CHECKING:
 Ids = Iterable[int] | NDArray[np.integer[Any]]
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Side = Literal["left", "right", "model"]
+Messages = Iterable[Any]
+Tools = Iterable[Mapping[str, Any]]
+Loss = Literal["assistant", "last", "all"]
 UnknownIds = Literal["raise", "skip"]
 
 _NO_DROPOUT = 0.0
@@ -134,6 +137,116 @@ class Tokenizer:
         """
         job = self._job(add_special_tokens, allowed_special, spans)
         return self._encoder.located_batch(job, locate_buffer(data, offsets), threads)
+
+    def render_chat(
+        self,
+        messages: Messages,
+        *,
+        tools: Tools | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> str:
+        """The text that the chat template makes of a conversation, as in transformers' `apply_chat_template`.
+
+        `chat_template` is the source of another template, or the name of one of this tokenizer's. The
+        template can read the `variables`, such as `enable_thinking`.
+
+        >>> template = "{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}"
+        >>> jittok.load().render_chat([{"role": "user", "content": "Hi"}], chat_template=template)
+        'user: Hi'
+        """
+        from jittok import chat
+
+        options = chat.ChatOptions(
+            tools, add_generation_prompt, continue_final_message, chat_template, variables
+        )
+        return chat.render_chat(self._encoder, messages, options)
+
+    def encode_chat(
+        self,
+        messages: Messages,
+        *,
+        allowed_special: Allowed = NONE_ALLOWED,
+        tools: Tools | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> list[int]:
+        """The ids of `render_chat`'s text. A special token in a message is text unless `allowed_special`
+        names it.
+
+        >>> template = "{% for m in messages %}{{ m.content + eos_token }}{% endfor %}"
+        >>> jittok.load().encode_chat([{"role": "user", "content": "Hi"}], chat_template=template)
+        [17250, 50256]
+        """
+        from jittok import chat
+
+        options = chat.ChatOptions(
+            tools, add_generation_prompt, continue_final_message, chat_template, variables
+        )
+        return chat.ChatEncoder(self._encoder, options, allowed_special).one(LIST, messages)
+
+    def count_chat(
+        self,
+        messages: Messages,
+        *,
+        allowed_special: Allowed = NONE_ALLOWED,
+        tools: Tools | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        **variables: Any,
+    ) -> int:
+        """The number of ids that `encode_chat` gives.
+
+        >>> template = "{% for m in messages %}{{ m.content + eos_token }}{% endfor %}"
+        >>> jittok.load().count_chat([{"role": "user", "content": "Hi"}], chat_template=template)
+        2
+        """
+        from jittok import chat
+
+        options = chat.ChatOptions(
+            tools, add_generation_prompt, continue_final_message, chat_template, variables
+        )
+        return chat.ChatEncoder(self._encoder, options, allowed_special).one(COUNT, messages)
+
+    def encode_chats(
+        self,
+        conversations: Iterable[Messages | Mapping[str, Any]],
+        *,
+        loss: Loss | None = None,
+        max_length: int | None = None,
+        truncation_side: Side = "right",
+        allowed_special: Allowed = NONE_ALLOWED,
+        tools: Tools | None = None,
+        add_generation_prompt: bool = False,
+        continue_final_message: bool | str = False,
+        chat_template: str | None = None,
+        threads: int | None = None,
+        **variables: Any,
+    ) -> TokenBatch:
+        """The ids of many conversations. Each is a list of messages, or a dict of `"messages"` and `"tools"`.
+
+        With `loss`, the batch's `loss_mask` marks what the model would generate in each of the assistant's
+        turns, or in the last one, or else all ids. `max_length` cuts each row, and its mask with it.
+
+        >>> template = "{% for m in messages %}{{ m.role }}: {{ m.content + eos_token }}{% endfor %}"
+        >>> chat = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+        >>> tok = jittok.load().with_chat_template(template)
+        >>> batch = tok.encode_chats([chat], loss="assistant")
+        >>> tok.decode(batch.ids[batch.loss_mask])
+        ' Hello<|endoftext|>'
+        """
+        from jittok import chat
+
+        options = chat.ChatOptions(
+            tools, add_generation_prompt, continue_final_message, chat_template, variables
+        )
+        chats = chat.ChatEncoder(self._encoder, options, allowed_special, loss)
+        return chat.encode_chats(chats, conversations, max_length, truncation_side, threads)
 
     def count(
         self, text: str | bytes, *, add_special_tokens: bool = True, allowed_special: Allowed = ()

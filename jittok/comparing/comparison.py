@@ -7,6 +7,7 @@ from typing import Any
 from jittok.comparing.measuring import Measures, measure
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
+from jittok.terminal import terminal_text
 from jittok.views import rendering
 from jittok.views.plotting import bars, data_frame
 from jittok.views.rendering import Markup, View, figure, html_frame, html_table, html_text, text_table
@@ -80,9 +81,7 @@ class SideBySide(Comparison):
 
     def text(self) -> str:
         """Each tokenizer's tokens, as plain text."""
-        return "\n\n".join(
-            f"{rendering.terminal_text(name)}\n{view.text()}" for name, view in self.views.items()
-        )
+        return "\n\n".join(f"{terminal_text(name)}\n{view.text()}" for name, view in self.views.items())
 
 
 def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] | Texts) -> Comparison:

@@ -38,6 +38,7 @@ class Encoder:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self._front = lru_cache(_MOST_FRONTS)(plan.front)
+        self.escaping_front = lru_cache(_MOST_FRONTS)(plan.escaping_front)
         self._derived: dict[object, Any] = {}
         self.clear()
 

@@ -20,14 +20,20 @@ from jittok.unicode.classes import ranges
 _MOST_OPENINGS = 6
 
 
-def added_token_stages(tokens: Sequence[AddedToken], allowed: Collection[str]) -> list["AddedTokens"]:
+def added_token_stages(
+    tokens: Sequence[AddedToken], allowed: Collection[str], escape: str = ""
+) -> list["AddedTokens"]:
     """The stage for one pass over the text, if it has anything to find.
 
     tokenizers matches all of a pass's tokens and then passes over the special ones, so they hide any other
     that they overlap. tiktoken has only special tokens, and looks just for the allowed ones.
+
+    After `escape` a special token is a longer one, which is not allowed.
     """
     if all(token.special for token in tokens):
         tokens = [token for token in tokens if token.content in allowed]
+    if escape:
+        tokens = [*tokens, *(AddedToken(escape + each.content, each.id) for each in tokens if each.special)]
     return [AddedTokens(tokens, allowed)] if tokens else []
 
 

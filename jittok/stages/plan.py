@@ -18,7 +18,7 @@ from jittok.spec.tokenizer import Spec
 from jittok.stages.added_tokens import added_token_stages
 from jittok.stages.cut_table import cut_table, finds_words
 from jittok.stages.models.choose import model_stage, takes_bytes
-from jittok.stages.normalizers.choose import normalized, normalizer_stages
+from jittok.stages.normalizers.choose import normalized, normalizer_stages, replacement
 from jittok.stages.pre_tokenizers.choose import pre_tokenizer_stages
 from jittok.stages.pre_tokenizers.first_prefix import check_first_prefix
 from jittok.stages.stage import Rewriter, Stage
@@ -32,6 +32,7 @@ class Front(NamedTuple):
 
     allowed: frozenset[str]
     rewriters: list[Rewriter]
+    escapes: bool = False
 
 
 class Plan:
@@ -50,7 +51,7 @@ class Plan:
         self.model = model_stage(spec, self.store)
         self.word_cuts = self._cut_table("words", [])
         self.caches_words = finds_words(self.word_cuts)
-        self._piece_cuts: dict[str, CutTable] = {}
+        self._further_cuts: dict[str, CutTable] = {}
 
         slots = [slot.content for slot in spec.template.single]
         self.prefix = np.array(slots[: slots.index("A")], np.uint32)
@@ -64,19 +65,31 @@ class Plan:
     def front(self, allowed: frozenset[str]) -> Front:
         return Front(allowed, self._front_stages(allowed))
 
+    def escaping_front(self, escape: str) -> Front:
+        """All special tokens are allowed, but one that follows the character `escape` is text.
+
+        The character itself goes. It is among the `allowed`, since that set is the key of all that is bound.
+        """
+        stages = self._front_stages(self.special_tokens, escape)
+        return Front(self.special_tokens | {escape}, [*stages, replacement(escape, "")], escapes=True)
+
     def text_cuts(self, front: Front) -> CutTable:
         """Where the caller's own text may be cut."""
+        if front.escapes:
+            return self._cuts_with_escapes(front, self.model)
         if not front.rewriters:
             return self.word_cuts
         return self._cuts_with_special_tokens if front.allowed else self._cuts_with_added_tokens
 
     def piece_cuts(self, front: Front) -> CutTable:
         """The cuts that are never inside a piece. The model has no say, since it allows some that are."""
+        if front.escapes:
+            return self._cuts_with_escapes(front)
         name, allowed = ("special-pieces", self.special_tokens) if front.allowed else ("pieces", frozenset())
-        if name not in self._piece_cuts:
+        if name not in self._further_cuts:
             stages: list[Stage] = [*self._front_stages(allowed), *self.rewriters, self.splitter]
-            self._piece_cuts[name] = self.store.get(name, CutTable, lambda: cut_table(stages))
-        return self._piece_cuts[name]
+            self._further_cuts[name] = self.store.get(name, CutTable, lambda: cut_table(stages))
+        return self._further_cuts[name]
 
     @cached_property
     def _cuts_with_added_tokens(self) -> CutTable:
@@ -87,19 +100,29 @@ class Plan:
         """What is safe with all of them allowed is safe with some."""
         return self._cut_table("special", self._front_stages(self.special_tokens))
 
-    def _front_stages(self, allowed: Collection[str]) -> list[Rewriter]:
-        tokens = [token for token in self.spec.added_tokens if not token.normalized]
-        later = self._normalizing_stages(allowed) if self._normalizes_in_front else []
-        return [*added_token_stages(tokens, allowed), *later]
+    def _cuts_with_escapes(self, front: Front, *model: Stage) -> CutTable:
+        (escape,) = front.allowed - self.special_tokens
+        name, stages = (
+            f"escaped-{ord(escape)}-{len(model)}",
+            [*front.rewriters, *self.rewriters, self.splitter],
+        )
+        if name not in self._further_cuts:
+            self._further_cuts[name] = self.store.get(name, CutTable, lambda: cut_table([*stages, *model]))
+        return self._further_cuts[name]
 
-    def _normalizing_stages(self, allowed: Collection[str]) -> list[Rewriter]:
+    def _front_stages(self, allowed: Collection[str], escape: str = "") -> list[Rewriter]:
+        tokens = [token for token in self.spec.added_tokens if not token.normalized]
+        later = self._normalizing_stages(allowed, escape) if self._normalizes_in_front else []
+        return [*added_token_stages(tokens, allowed, escape), *later]
+
+    def _normalizing_stages(self, allowed: Collection[str], escape: str = "") -> list[Rewriter]:
         """The normalizers, then the added tokens that are looked for in what they write."""
         tokens = [token for token in self.spec.added_tokens if token.normalized]
         # Among tokens that are spelled alike, tokenizers picks at random. Here the first one is found.
         by_spelling = {self.added_spellings.get(token.id, token.content): token for token in reversed(tokens)}
         spelled = [replace(token, content=spelling) for spelling, token in by_spelling.items()]
         spellings = {spelling for spelling, token in by_spelling.items() if token.content in allowed}
-        return [*self._normalizers, *added_token_stages(spelled, spellings)]
+        return [*self._normalizers, *added_token_stages(spelled, spellings, escape)]
 
     def _cut_table(self, name: str, front: list[Rewriter]) -> CutTable:
         stages = [*front, *self.rewriters, self.splitter, self.model]

@@ -3,7 +3,8 @@
 import re
 from html import escape
 
-from jittok.views.rendering import Markup, html_text, terminal_text
+from jittok.terminal import terminal_text
+from jittok.views.rendering import Markup, html_text
 
 HUES = ("59,130,246", "245,158,11", "16,185,129", "236,72,153", "139,92,246", "6,182,212")
 """Each is legible as a translucent fill under black text and under white."""

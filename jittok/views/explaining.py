@@ -9,9 +9,10 @@ from jittok.encoding.inputs import well_formed
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
 from jittok.kernels.small_requests import COUNT
+from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
 from jittok.views.derivations import Match, Merge, Scored
-from jittok.views.rendering import View, counted, html_frame, html_text, left_out, terminal_text
+from jittok.views.rendering import View, counted, html_frame, html_text, left_out
 from jittok.views.tracing import Piece, Tracer
 
 LONGEST_TEXT = 1 << 24

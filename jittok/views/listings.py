@@ -11,6 +11,7 @@ from jittok.encoding.encoder import Allowed
 from jittok.encoding.inputs import locate_batch
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
+from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
 from jittok.views.rendering import Markup, View, counted, html_frame, html_table, html_text
 
@@ -64,7 +65,7 @@ class _Listing(View):
     def text(self) -> str:
         """The first tokens as a table in plain text."""
         table = rendering.text_table(*self._table(in_html=False)) if self.ids else ""
-        return "\n".join(filter(None, [rendering.terminal_text(self._summary), table, self._note()]))
+        return "\n".join(filter(None, [terminal_text(self._summary), table, self._note()]))
 
     def _note(self) -> str:
         return "".join(rendering.left_out(len(self) - self._limit, "token"))

@@ -6,7 +6,7 @@ from math import isnan
 from typing import Any
 
 from jittok.errors import MissingLibraryError
-from jittok.views.rendering import terminal_text
+from jittok.terminal import terminal_text
 
 _HATCHES = ("", "///", "...")
 

@@ -10,13 +10,8 @@ from math import isnan, nan
 from numbers import Integral
 
 from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.terminal import terminal_text
 
-# Controls, line separators, surrogates, direction marks and overrides, and characters with no shape. The
-# joiners and tags stay, since emoji and Persian words are spelled with them.
-_UNSAFE = re.compile(
-    "[\x00-\x1f\x7f-\xa0\xad\u061c\u180e\u200b\u200e\u200f\u2028-\u202f\u2060-\u206f\ud800-\udfff"
-    "\ufeff\ufff9-\ufffb\ufffe\uffff]"
-)
 _NUMBER = re.compile(r"[-+]?\d[\d,.]*(e[-+]\d+)?( ?(%|x|×|[mµn]?s|[KMG]?B(/s)?))?|[-–]?")
 
 # Text takes the page's colour and every fill is translucent, so no rule needs to know the theme.
@@ -54,11 +49,6 @@ class View(ABC):
 
     def __repr__(self) -> str:
         return self.text()
-
-
-def terminal_text(text: str) -> str:
-    r"""One line that cannot move the cursor or reorder its neighbours: ESC becomes `\x1b`."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def html_text(text: str) -> str:

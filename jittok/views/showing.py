@@ -10,8 +10,9 @@ from jittok.encoding.encoder import Allowed
 from jittok.encoding.inputs import locate_text, well_formed
 from jittok.engine import Engine
 from jittok.spans.span_job import SpanJob
+from jittok.terminal import terminal_text
 from jittok.views import chips
-from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text, terminal_text
+from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text
 
 LIMIT = 2000
 _CHARACTERS_PER_TOKEN = 50

@@ -1,0 +1,1 @@
+"""Running a chat template: Jinja's sandbox, with limits, and with notes on who wrote what."""

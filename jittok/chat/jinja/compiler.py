@@ -1,0 +1,152 @@
+"""Jinja's code generator, made to call a `Run`, and to take short cuts where the sandbox has nothing to
+refuse.
+
+The short cuts are for a key of a plain dict, and for the harmless methods of a plain dict or string. They
+make a template run about four times as fast. Everything else goes through the sandbox.
+"""
+
+from typing import Any
+
+from jinja2 import nodes
+from jinja2.compiler import CodeGenerator, Frame
+
+from jittok.chat.jinja.runs import RUN
+
+_HARMLESS_METHODS = {
+    **dict.fromkeys(["startswith", "endswith", "strip", "lstrip", "rstrip", "split"], "str"),
+    **dict.fromkeys(["get", "items", "keys", "values"], "dict"),
+}
+
+
+class Generator(CodeGenerator):
+    def write_commons(self) -> None:
+        super().write_commons()
+        self.writeline(f"run = context.parent[{RUN!r}]")
+        self.writeline("concat, str_join, made, note = run.concat, run.join, run.made, run.marks.append")
+        self.writeline("pieces, clock = run.pieces, environment.clock")
+
+    def visit_For(self, node: nodes.For, frame: Frame) -> None:
+        loop = id(node)
+        node.body.insert(0, nodes.ExprStmt(nodes.Const((loop, node))))
+        if node.test:  # The items that it refuses never reach the body.
+            node.test = nodes.And(nodes.EnvironmentAttribute("in_time(run)"), node.test, lineno=node.lineno)
+        start = self.temporary_identifier()
+        self.writeline(f"{start} = len(run.marks)")
+        super().visit_For(node, frame)
+        self.writeline(f"if len(run.marks) > {start}: {self._mark(frame, loop, 'None')}")
+
+    def visit_ExprStmt(self, node: nodes.ExprStmt, frame: Frame) -> None:
+        """No template can write this statement, so it stands for a generation tag or the top of a loop."""
+        assert isinstance(node.node, nodes.Const)
+        loop, statement = node.node.value
+        if statement is None:
+            self.writeline(self._mark(frame, loop, "None"))
+            return
+        self.writeline(f"if clock() > run.next_look: run.look({frame.buffer or 'pieces'})")
+        if isinstance(statement.target, nodes.Name):
+            self.writeline("item = ")
+            self._write_item(statement, frame)
+            self.writeline(f"if type(item) is dict and 'role' in item: {self._mark(frame, loop, 'item')}")
+
+    def _write_item(self, loop: nodes.For, frame: Frame) -> None:
+        """What the loop is at: its variable, or the item that this is an index of."""
+        assert isinstance(loop.target, nodes.Name)
+        name = loop.target.name
+        variable = frame.symbols.ref(name)
+        for each in loop.find_all(nodes.Getitem):
+            match each:
+                case nodes.Getitem(node=nodes.Name(name=items), arg=nodes.Name(name=index)) if index == name:
+                    if (reference := frame.symbols.find_ref(items)) is not None:
+                        self.write(f"environment.item_at({reference}, {variable})")
+                        return
+        self.write(variable)
+
+    def _mark(self, frame: Frame, loop: int, message: str) -> str:
+        buffer = frame.buffer or "pieces"
+        return f"note(({buffer}, len({buffer}), {loop}, {message}))"
+
+    def _output_child_to_const(self, node: nodes.Expr, frame: Frame, finalize: Any) -> str:
+        """Nothing is computed while compiling, where no limit holds."""
+        if not isinstance(node, nodes.Const | nodes.TemplateData):
+            raise nodes.Impossible
+        return super()._output_child_to_const(node, frame, finalize)
+
+    def _output_child_pre(self, node: nodes.Expr, frame: Frame, finalize: Any) -> None:
+        if frame.eval_ctx.volatile or frame.eval_ctx.autoescape:
+            self.write("(run.apply('escape', escape if context.eval_ctx.autoescape else str, (")
+        else:
+            self.write("(value if type(value := ")
+
+    def _output_child_post(self, node: nodes.Expr, frame: Frame, finalize: Any) -> None:
+        escapes = frame.eval_ctx.volatile or frame.eval_ctx.autoescape
+        self.write(",), {}))" if escapes else ") is str else run.text(value))")
+
+    def visit_Add(self, node: nodes.BinExpr, frame: Frame, /, is_counted: bool = True) -> None:
+        """In a chain of them, adding a constant need not be counted until the chain ends."""
+        self.write("made(" if is_counted else "(")
+        if isinstance(node.left, nodes.Add):
+            self.visit_Add(node.left, frame, not isinstance(node.left.right, nodes.Const))
+        else:
+            self.visit(node.left, frame)
+        self.write(" + ")
+        self.visit(node.right, frame)
+        self.write(")")
+
+    def _visit_collection(self, node: nodes.Expr, frame: Frame) -> None:
+        visit = getattr(super(), f"visit_{type(node).__name__}")
+        is_target = getattr(node, "ctx", "load") != "load"
+        is_counted = not is_target and any(
+            node.find_all((nodes.Name, nodes.Call, nodes.Filter, nodes.BinExpr))
+        )
+        self.write("run.built(" * is_counted)
+        visit(node, frame)
+        self.write(")" * is_counted)
+
+    visit_List = visit_Tuple = visit_Dict = _visit_collection
+
+    def visit_Getattr(self, node: nodes.Getattr, frame: Frame) -> None:
+        if hasattr(dict, node.attr):
+            super().visit_Getattr(node, frame)
+        else:
+            self._write_look_up(node.node, node.attr, "getattr", frame)
+
+    def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
+        if isinstance(node.arg, nodes.Const) and isinstance(node.arg.value, str):
+            self._write_look_up(node.node, node.arg.value, "getitem", frame)
+        else:
+            super().visit_Getitem(node, frame)
+
+    def _write_look_up(self, owner: nodes.Expr, key: str, otherwise: str, frame: Frame) -> None:
+        self.write(f"(owner[{key!r}] if type(owner := ")
+        self.visit(owner, frame)
+        self.write(f") is dict and {key!r} in owner else environment.{otherwise}(owner, {key!r}))")
+
+    def visit_Call(self, node: nodes.Call, frame: Frame, forward_caller: bool = False) -> None:
+        method = node.node
+        if forward_caller or not isinstance(method, nodes.Getattr) or method.attr not in _HARMLESS_METHODS:
+            super().visit_Call(node, frame, forward_caller=forward_caller)
+            return
+        self.write(f"(owner.{method.attr} if type(owner := ")
+        self.visit(method.node, frame)
+        kind = _HARMLESS_METHODS[method.attr]
+        self.write(f") is {kind} else environment.method(context, owner, {method.attr!r}))(*()")
+        self.signature(node, frame)
+        self.write(")")
+
+    def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
+        has_arguments = node.args or node.kwargs or node.dyn_args or node.dyn_kwargs
+        if node.name != "trim" or node.node is None or has_arguments:
+            super().visit_Filter(node, frame)
+            return
+        self.write("(owner.strip() if type(owner := ")
+        self.visit(node.node, frame)
+        self.write(f") is str else {self.filters['trim']}(context, owner))")
+
+
+class TracingGenerator(Generator):
+    def visit_Add(self, node: nodes.BinExpr, frame: Frame, /, is_counted: bool = True) -> None:
+        self.write("run.add(")
+        self.visit(node.left, frame)
+        self.write(", ")
+        self.visit(node.right, frame)
+        self.write(")")

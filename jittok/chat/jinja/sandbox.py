@@ -1,0 +1,176 @@
+"""The environment that a chat template runs in. It offers what transformers' does, and nothing further."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from time import monotonic
+from typing import Any, ClassVar, NoReturn
+
+import jinja2
+from jinja2 import nodes
+from jinja2.exceptions import SecurityError
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.runtime import Context, LoopContext, Macro
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from jittok.chat.jinja.compiler import Generator, TracingGenerator
+from jittok.chat.jinja.runs import CLOSES, OPENS, RUN, Run
+
+_TESTING_FILTERS = ("select", "selectattr", "reject", "rejectattr")
+_CHOOSING_FILTERS = {
+    *_TESTING_FILTERS,
+    *("attr", "count", "d", "default", "dictsort", "first", "groupby", "items", "last", "length"),
+    *("list", "map", "max", "min", "random", "sort", "unique"),
+}
+"""These hand on what they were given, and make no text."""
+_LOOP_FACTS = frozenset(["index", "index0", "revindex", "revindex0", "first", "last", "length"])
+_DICT_ATTRIBUTES = frozenset(dir(dict))
+
+
+class Refusal(Exception):  # noqa: N818 (it is the template's answer, not a fault)
+    """The template called `raise_exception`."""
+
+
+class _Namespace(jinja2.utils.Namespace):
+    """Its attributes are ordinary ones, which Python reads without a call."""
+
+    __getattribute__ = object.__getattribute__
+
+    def __init__(self, /, *arguments: Any, **keywords: Any) -> None:
+        for name, value in dict(*arguments, **keywords).items():
+            self[name] = value
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        if str(name).startswith("_"):
+            raise SecurityError(f"the name {name!r} in a namespace starts with an underscore")
+        self.__dict__[name] = value
+
+    def __repr__(self) -> str:
+        return f"<Namespace {self.__dict__!r}>"
+
+
+class _Dict:
+    """`dict`, without the attributes of a class."""
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> dict[Any, Any]:
+        return dict(*arguments, **keywords)
+
+    def fromkeys(self, keys: Any, value: Any = None) -> dict[Any, Any]:
+        return dict.fromkeys(keys, value)
+
+
+class _GenerationTag(Extension):
+    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
+
+    def parse(self, parser: Parser) -> nodes.Node:
+        line = next(parser.stream).lineno
+        body = parser.parse_statements(("name:endgeneration",), drop_needle=True)
+        opens, closes = (nodes.ExprStmt(nodes.Const((edge, None))) for edge in (OPENS, CLOSES))
+        return nodes.Scope([opens, *body, closes]).set_lineno(line)
+
+
+class Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(["*", "**", "%"])
+    clock = staticmethod(monotonic)
+
+    def __init__(self, traces: bool) -> None:
+        extensions = [_GenerationTag, loopcontrols]
+        super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=extensions, optimized=False)
+        self.code_generator_class = TracingGenerator if traces else Generator
+        self.filters["tojson"] = _to_json
+        for name in self.filters.keys() - _CHOOSING_FILTERS:
+            self.filters[name] = _applied(name, self.filters[name])
+        for name in _TESTING_FILTERS:
+            self.filters[name] = _timed(self.filters[name])
+        del self.globals["lipsum"]
+        self.globals.update(
+            raise_exception=_refuse,
+            strftime_now=_applied("strftime_now", lambda form: datetime.now().strftime(form)),
+            dict=_Dict(),
+            namespace=_Namespace,
+        )
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        kind = type(obj)
+        if kind is _Namespace and attribute in obj.__dict__:
+            return obj.__dict__[attribute]
+        if kind is LoopContext and attribute in _LOOP_FACTS:
+            return getattr(obj, attribute)
+        if kind is dict and attribute not in obj and attribute not in _DICT_ATTRIBUTES:
+            return self.undefined(obj=obj, name=attribute)
+        return super().getattr(obj, attribute)
+
+    def in_time(self, run: Run) -> bool:
+        if monotonic() > run.next_look:
+            run.look(run.pieces)
+        return True
+
+    def item_at(self, items: object, index: object) -> object:
+        """The item that a loop over indices is at. Any other loop is at its own variable."""
+        if isinstance(items, list) and isinstance(index, int) and 0 <= index < len(items):
+            return items[index]
+        return index
+
+    def method(self, context: Context, owner: Any, name: str) -> Callable[..., Any]:
+        return partial(self.call, context, self.getattr(owner, name))
+
+    def call(self, context: Context, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        run = context.parent[RUN]
+        keywords.pop("_loop_vars", None)
+        keywords.pop("_block_vars", None)
+        self.in_time(run)
+        if type(function) is Macro:
+            return function(context.eval_ctx, *arguments, **keywords)
+        if function is _Namespace:
+            return _Namespace(*arguments, **keywords)
+        method = getattr(function, "__wrapped__", function)  # The sandbox wraps `str.format`.
+        if not isinstance(owner := getattr(method, "__self__", None), str | bytes | int):
+            return run.built(super().call(context, function, *arguments, **keywords))
+
+        def on(owner: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            return self.getattr(owner, method.__name__)(*arguments, **keywords)
+
+        return run.apply(method.__name__, on, (owner, *arguments), keywords)
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%" and type(left) is int:
+            return left % right
+        return context.parent[RUN].apply(operator, self.binop_table[operator], (left, right), {})
+
+
+def _applied(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    @jinja2.pass_context
+    def through_the_run(context: Context, /, *arguments: Any, **keywords: Any) -> Any:
+        return context.parent[RUN].apply(name, partial(context.call, function), arguments, keywords)
+
+    return through_the_run
+
+
+def _timed(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A test such as `in` may take long for each item."""
+
+    @jinja2.pass_context
+    def looking_at_the_clock(context: Any, items: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        timed = (item for item in items or () if context.environment.in_time(context.parent[RUN]))
+        return function(context, timed, *arguments, **keywords)
+
+    return looking_at_the_clock
+
+
+def _to_json(
+    value: Any,
+    ensure_ascii: bool = False,
+    indent: Any = None,
+    separators: Any = None,
+    sort_keys: bool = False,
+) -> str:
+    """Unlike Jinja's own, it neither escapes HTML nor sorts keys."""
+    return json.dumps(
+        value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys
+    )
+
+
+def _refuse(message: object) -> NoReturn:
+    raise Refusal(message if isinstance(message, str) else f"a {type(message).__name__}")

@@ -1,0 +1,86 @@
+"""A compiled chat template, and the wording of its faults."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property, lru_cache
+from traceback import walk_tb
+from typing import Any
+
+import jinja2
+from jinja2 import nodes
+
+from jittok.chat.jinja.limits import LimitError
+from jittok.chat.jinja.runs import RUN, Run
+from jittok.chat.jinja.sandbox import Refusal, Sandbox
+from jittok.chat.jinja.tracing import TracingRun
+from jittok.errors import ChatError, FormatError
+from jittok.terminal import terminal_text
+
+_sandbox = cache(Sandbox)
+
+
+class ChatTemplate:
+    def __init__(self, source: str, origin: str) -> None:
+        self.source, self.origin = source, origin
+        self._plain = self._compiled(traces=False)
+
+    @cached_property
+    def literals(self) -> set[str]:
+        """The strings that stand in the source."""
+        tree = _sandbox(False).parse(self.source)
+        constants = {each.value for each in tree.find_all(nodes.Const) if isinstance(each.value, str)}
+        return constants | {each.data for each in tree.find_all(nodes.TemplateData)}
+
+    def render(self, variables: Mapping[str, Any], run: Run) -> str:
+        template = self._tracing if isinstance(run, TracingRun) else self._plain
+        context = template.new_context({**template.environment.globals, **variables, RUN: run}, shared=True)
+        try:
+            run.pieces.extend(template.root_render_func(context))
+            return run.concat(run.pieces)
+        except Exception as error:
+            raise self._fault(error, template, run, variables["messages"]) from None
+
+    @cached_property
+    def _tracing(self) -> jinja2.Template:
+        return self._compiled(traces=True)
+
+    def _compiled(self, traces: bool) -> jinja2.Template:
+        try:
+            return _sandbox(traces).from_string(self.source)
+        except jinja2.TemplateSyntaxError as error:
+            reason = terminal_text(error.message or "")
+            raise FormatError(f"{self.origin}, line {error.lineno}: a syntax error: {reason}") from None
+        except (RecursionError, SyntaxError, MemoryError, ValueError) as error:
+            raise FormatError(f"{self.origin} cannot be compiled: {terminal_text(str(error))}.") from None
+
+    def _fault(self, error: Exception, template: jinja2.Template, run: Run, messages: Any) -> ChatError:
+        lines = [
+            template.get_corresponding_lineno(line)
+            for frame, line in walk_tb(error.__traceback__)
+            if frame.f_globals.get("__jinja_template__") is template
+        ]
+        place = self.origin + (f", line {lines[-1]}," if lines else "")
+        said = terminal_text(str(error)[:1000])
+        if isinstance(error, Refusal):
+            reason = f"{place} refuses it: {said}"
+        elif isinstance(error, LimitError):
+            reason = f"{place} {said}."
+        elif isinstance(error, RecursionError):
+            reason = f"{place} was stopped at Python's limit on recursion."
+        else:
+            reason = f"{place} fails on it with {type(error).__name__}: {said}"
+        return ChatError(reason, message=_message_under_way(run, messages))
+
+
+compiled = lru_cache(32)(ChatTemplate)
+
+
+def _message_under_way(run: Run, messages: Any) -> int | None:
+    """The message that the outermost unfinished loop is at."""
+    unfinished: dict[int, object] = {}
+    for _, _, loop, message in run.marks:
+        if message is None:
+            unfinished.pop(loop, None)
+        else:
+            unfinished[loop] = message
+    current = next(iter(unfinished.values()), None)
+    return next((index for index, message in enumerate(messages) if message is current), None)
