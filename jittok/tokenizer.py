@@ -701,21 +701,25 @@ class Tokenizer:
 
     def show(
         self,
-        text: str | bytes,
+        text: str | bytes | Messages,
         *,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
         limit: int | None = 2000,
+        **chat: Any,
     ) -> "Shown":
         """The text with its tokens marked. The first `limit` are drawn.
+
+        A conversation is rendered, and the tokens under the loss are set apart. With one, `show` also takes
+        `loss` and the keywords of `render_chat`.
 
         >>> jittok.load().show("Hello wörld")
         gpt2: 4 tokens, 11 characters
         Hello│·w│ör│ld
         """
-        from jittok.views.showing import Shown
+        from jittok.views.choosing import show
 
-        return Shown(self._engine, text, add_special_tokens, allowed_special, limit)
+        return show(self._engine, text, add_special_tokens, allowed_special, limit, chat)
 
     def explain(
         self,

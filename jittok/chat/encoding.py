@@ -1,5 +1,6 @@
 """Conversations to ids, in which only the template's own special tokens are tokens, and to loss masks."""
 
+import re
 from bisect import bisect_left
 from functools import lru_cache
 from itertools import count, pairwise
@@ -87,6 +88,15 @@ class ChatEncoder:
             return self._encoder.one(form, text, False, "all", None)
         ids = self._encoded([text], escape, False, None).ids
         return len(ids) if form == COUNT else ids.tolist()
+
+    def with_spans(self, conversation: Conversation) -> tuple[str, TokenBatch]:
+        """The rendered text, and one row with spans in it."""
+        prepared = self.prepare(conversation)
+        text, batch = prepared.text, self.batch([prepared], None, spans=True)
+        if prepared.escape and (spans := batch.spans) is not None:
+            spans -= np.searchsorted([found.start() for found in re.finditer(prepared.escape, text)], spans)
+            text = text.replace(prepared.escape, "")
+        return text, batch
 
     def batch(self, rows: list[Prepared], threads: int | None, spans: bool = False) -> TokenBatch:
         """The rows must have one `escape`. Spans count its characters."""

@@ -22,6 +22,7 @@ class Answers:
 
     def __init__(self, renderer: Renderer, only_last: bool) -> None:
         self._renderer, self._only_last = renderer, only_last
+        self._eos = str(renderer.variables.get("eos_token", ""))
         self._frames: dict[ChatTemplate, Frame] = {}
 
     def ranges(self, conversation: Conversation, rendered: Rendered) -> list[Range]:
@@ -41,13 +42,16 @@ class Answers:
             raise ChatError(
                 "The template writes nothing of the assistant's messages, so nothing is under the loss."
             )
+        # Phi's templates close the whole text with the token at which generation stops.
+        rest = text[ranges[-1][1] : ranges[-1][1] + len(self._eos) + _EDGE]
+        if self._eos and rest.strip() == self._eos and text.endswith(rest):
+            start = ranges[-1][1] + rest.index(self._eos)
+            ranges.append((start, start + len(self._eos)))
         return ranges
 
     def _learn(self, conversation: Conversation, rendered: Rendered) -> Frame:
         try:
-            frame = learn_frame(
-                self._renderer, conversation, str(self._renderer.variables.get("eos_token", ""))
-            )
+            frame = learn_frame(self._renderer, conversation, self._eos)
         except UnsupportedError:
             if not any(mark[2] == OPENS for mark in rendered.marks):
                 raise
@@ -60,6 +64,8 @@ def _generated(turn: Turn, text: str, frame: Frame) -> list[Range]:
     ranges = list(turn.ranges)
     ranges[0] = _after_header(turn.message, text, *ranges[0], frame), ranges[0][1]
     ranges[-1] = ranges[-1][0], _end_of_turn(text, *ranges[-1], frame)
+    if turn.pauses:  # The token that opens a tool's result is the one at which the model stops.
+        ranges = [(start, _past_token(text, end) if end in turn.pauses else end) for start, end in ranges]
     return [(start, min(end, len(text))) for start, end in ranges if start < min(end, len(text))]
 
 
@@ -84,9 +90,13 @@ def _end_of_turn(text: str, start: int, end: int, frame: Frame) -> int:
         for surplus in frame.surplus:
             said = said.removesuffix(surplus) if said.endswith(frame.closer + surplus) else said
         return end if end > len(text) else start + len(said)
-    following = _NEXT_TOKEN.match(text, end)
     is_own_header = frame.header.strip() and text.startswith(frame.header, end)
-    return following.end() if following and not is_own_header else end
+    return end if is_own_header else _past_token(text, end)
+
+
+def _past_token(text: str, position: int) -> int:
+    following = _NEXT_TOKEN.match(text, position)
+    return following.end() if following else position
 
 
 def _check_none_is_missed(conversation: Conversation, text: str, turns: list[Turn]) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from jittok.chat.jinja.runs import Mark, Run
-from jittok.chat.jinja.template import ChatTemplate, compiled
+from jittok.chat.jinja.template import ChatTemplate, compiled, described
 from jittok.chat.jinja.tracing import Quoting, TracingRun, own_characters
 from jittok.chat.messages import REASONING_KEYS, Message, plain_data, plain_messages, plain_records
 from jittok.errors import ChatError, FormatError, InvalidTypeError, InvalidValueError
@@ -110,7 +110,7 @@ def _chosen(settings: Settings, asked: str | None, has_tools: bool) -> ChatTempl
                 f"chat_template={asked!r:.80} is neither a template's source nor one of this tokenizer's "
                 f"names for one, {sorted(sources)}. For a file, call with_chat_template with a Path."
             )
-        return compiled(asked, "The chat template")
+        return compiled(asked, described(None, None))
     name = asked or ("tool_use" if has_tools and "tool_use" in sources else DEFAULT_TEMPLATE)
     if not sources:
         raise InvalidValueError(
@@ -121,9 +121,7 @@ def _chosen(settings: Settings, asked: str | None, has_tools: bool) -> ChatTempl
         raise InvalidValueError(
             f"No chat template is the default. Pass one of {sorted(sources)} as chat_template."
         )
-    unplaced = "The chat template" + (f" {name!r}" if len(sources) > 1 else "")
-    place = dict(settings.chat_template_origins).get(name)
-    origin = f"The chat template in {place}" if place else unplaced
+    origin = described(name if len(sources) > 1 else None, dict(settings.chat_template_origins).get(name))
     if not sources[name].strip():
         raise FormatError(f"{origin} is empty. Set another with with_chat_template.")
     return compiled(sources[name], origin)

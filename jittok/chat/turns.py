@@ -15,6 +15,8 @@ class Turn(NamedTuple):
     message: Message | None
     ranges: list[Range]
     """More than one where a template writes tools' results in the midst of the assistant's turn."""
+    pauses: list[int]
+    """Where such results start."""
 
 
 def assistant_turns(rendered: Rendered) -> list[Turn]:
@@ -31,8 +33,9 @@ def assistant_turns(rendered: Rendered) -> list[Turn]:
         text = "".join(marks[0][0])
         start = rendered.text.find(body := text.strip()) if _turns_in(marks, 0) else -1
         if body and start >= 0 and rendered.text.find(body, start + 1) < 0:
-            for message, ranges in _turns_in(marks, start - text.index(body)):
-                turns.append(Turn(message, [(max(a, start), min(b, start + len(body))) for a, b in ranges]))
+            for message, ranges, pauses in _turns_in(marks, start - text.index(body)):
+                clipped = [(max(first, start), min(last, start + len(body))) for first, last in ranges]
+                turns.append(Turn(message, clipped, pauses))
     return sorted(turns, key=lambda turn: turn.ranges)
 
 
@@ -51,12 +54,14 @@ def _turns_in(marks: list[Mark], offset: int) -> list[Turn]:
                 ranges = turns[-1].ranges if turns else []
                 goes_on = bool(ranges) and ranges[-1][1] == start
                 if not ranges or (is_new_turn if owner is not None else not goes_on):
-                    turns.append(Turn(owner, [(start, end)]))
+                    turns.append(Turn(owner, [(start, end)], []))
                 elif goes_on:
                     ranges[-1] = ranges[-1][0], end
                 else:
                     ranges.append((start, end))
                 is_new_turn = False
+            elif len(loops) > 1 and not (is_tagged or is_new_turn):
+                turns[-1].pauses.append(start)
             start = end
         if loop in (OPENS, CLOSES):
             open_tags += 1 if loop == OPENS else -1

@@ -87,11 +87,11 @@ class SideBySide(Comparison):
 def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] | Texts) -> Comparison:
     named = _by_name(engines, "tokenizers")
     if isinstance(corpora, str | bytes):
-        from jittok.views.showing import LIMIT, Shown
+        from jittok.views.showing import LIMIT, show_text
 
         rows = tuple(measure(named, "text", [corpora]))
         return SideBySide(
-            rows, {name: Shown(engine, corpora, False, (), LIMIT) for name, engine in named.items()}
+            rows, {name: show_text(engine, corpora, False, (), LIMIT) for name, engine in named.items()}
         )
     by_name = _by_name(corpora.items() if isinstance(corpora, Mapping) else [("texts", corpora)], "corpora")
     measured: list[Measures] = []

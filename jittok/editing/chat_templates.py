@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from jittok.chat.jinja.template import compiled, described
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.formats import chat_templates, native
 from jittok.formats.chat_templates import Source, Templates
@@ -22,6 +23,8 @@ _SUFFIXES = (".jinja", ".jinja2", ".j2", ".json", ".txt", ".tmpl")
 
 def with_chat_template(spec: Spec, template: ChatTemplate) -> Spec:
     templates = _named(template)
+    for name, source in templates.items():
+        compiled(source.text, described(name if len(templates) > 1 else None, source.origin))
     settings = replace(
         chat_templates.with_templates(spec, templates).settings, chat_template_removed=not templates
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import regex
 
+from jittok.batch import TokenBatch
 from jittok.encoding.encoder import Allowed
 from jittok.encoding.inputs import locate_text, well_formed
 from jittok.engine import Engine
@@ -51,15 +52,14 @@ class _Run(NamedTuple):
 class Shown(View):
     """`ids` and `tokens` cover all of `source`. The first `limit` tokens are drawn."""
 
+    _style = chips.STYLE + _STYLE
+
     def __init__(
-        self, engine: Engine, text: str | bytes, templated: bool, allowed: Allowed, limit: int | None
+        self, engine: Engine, source: str, row: TokenBatch, templated: bool, limit: int | None
     ) -> None:
-        limit = checked_limit(limit)
-        job = SpanJob(engine.encoder, engine.encoder.options(templated, allowed), "char")
-        batch = engine.encoder.located_batch(job, [locate_text(text)], None)
-        assert batch.spans is not None
-        self.source = text if isinstance(text, str) else bytes(text).decode()
-        self._engine, self._ids, self._spans, self._limit = engine, batch.ids, batch.spans, limit
+        assert row.spans is not None
+        self.source = source
+        self._engine, self._ids, self._spans, self._limit = engine, row.ids, row.spans, checked_limit(limit)
         plan = engine.encoder.plan
         self._unk_id = plan.spec.model.unk_id
         before, after = (len(plan.prefix), len(plan.suffix)) if templated else (0, 0)
@@ -82,7 +82,7 @@ class Shown(View):
     def html(self) -> str:
         """The text in HTML, with a colour behind each token."""
         lines, hue = [""], 0
-        for text, tokens in self._runs:
+        for index, (text, tokens) in enumerate(self._runs):
             title = "&#10;".join(html_text(_described(token)) for token in tokens[:_MOST_DASHES])
             if not text:
                 lines[-1] += chips.chip(tokens[0].token, None, _described(tokens[0]))
@@ -96,12 +96,12 @@ class Shown(View):
                 )
                 hue += 1
             for line in _lines(text):
-                lines[-1] += f"{opening}{chips.visible_html(line)}</span>"
+                lines[-1] += self._set_apart_in_html(index, f"{opening}{chips.visible_html(line)}</span>")
                 lines += [""] * line.endswith("\n")
         body = "".join(f'<div class="jt-line" dir="auto">{line}</div>' for line in lines if line)
         note = f'<div class="jt-note">{self._note()}</div>' if self._note() else ""
         summary = f'<div class="jt-summary">{html_text(self._summary())}</div>'
-        return html_frame(summary + body + note, chips.STYLE + _STYLE)
+        return html_frame(summary + body + note, self._style)
 
     def text(self, *, color: bool = False) -> str:
         """Tokens are parted by bars, or with `color` by a terminal's background colours."""
@@ -110,6 +110,7 @@ class Shown(View):
             lines = [chips.visible_text(line) for line in _lines(text or tokens[0].token)] or [""]
             lines[-1] += str(len(tokens)).translate(_SUPERSCRIPTS) * (len(tokens) > 1)
             lines[-1] += "⁇" * self._has_unknown(tokens)
+            lines = self._set_apart_in_text(index, lines)
             if color and tokens:
                 fill = _TERMINAL_FILLS[index % len(_TERMINAL_FILLS)]
                 lines = [f"\x1b[38;5;16;48;5;{fill}m{line}\x1b[0m" for line in lines]
@@ -118,6 +119,12 @@ class Shown(View):
             drawn.append("\n".join(lines) + ("\n" if text.endswith("\n") else "" if color else "│"))
         body = "".join(drawn).removesuffix("│").removesuffix("\n").replace("│ │", "│ ")
         return "\n".join(filter(None, [terminal_text(self._summary()), body, self._note()]))
+
+    def _set_apart_in_html(self, run: int, html: str) -> str:
+        return html
+
+    def _set_apart_in_text(self, run: int, lines: list[str]) -> list[str]:
+        return lines
 
     def _has_unknown(self, tokens: list[Token]) -> bool:
         return any(token.id == self._unk_id and token.start < token.end for token in tokens)
@@ -180,6 +187,14 @@ class Shown(View):
         if not self._engine.spec.template.trims or token.start <= done:
             return token.start
         return max(done, token.start - len(token.bytes) + len(token.bytes.lstrip()))
+
+
+def show_text(
+    engine: Engine, text: str | bytes, templated: bool, allowed: Allowed, limit: int | None
+) -> Shown:
+    job = SpanJob(engine.encoder, engine.encoder.options(templated, allowed), "char")
+    row = engine.encoder.located_batch(job, [locate_text(text)], None)
+    return Shown(engine, text if isinstance(text, str) else bytes(text).decode(), row, templated, limit)
 
 
 def _described(token: Token) -> str:

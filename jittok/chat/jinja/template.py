@@ -74,6 +74,11 @@ class ChatTemplate:
 compiled = lru_cache(32)(ChatTemplate)
 
 
+def described(name: str | None, place: str | None) -> str:
+    """How a message names a template."""
+    return "The chat template" + (f" in {place}" if place else f" {name!r}" if name else "")
+
+
 def _message_under_way(run: Run, messages: Any) -> int | None:
     """The message that the outermost unfinished loop is at."""
     unfinished: dict[int, object] = {}

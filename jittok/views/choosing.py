@@ -1,0 +1,28 @@
+"""What `show` was given: a text or a conversation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jittok.encoding.encoder import Allowed
+from jittok.engine import Engine
+from jittok.errors import InvalidTypeError
+from jittok.views.showing import Shown, show_text
+
+
+def show(
+    engine: Engine, subject: Any, templated: bool, allowed: Allowed, limit: int | None, chat: dict[str, Any]
+) -> Shown:
+    if _is_conversation(subject):
+        from jittok.views.conversations import show_chat
+
+        return show_chat(engine, subject, allowed, limit, chat)
+    if chat:
+        raise InvalidTypeError(
+            f"show got the keyword {next(iter(chat))!r}, which it takes only with a conversation."
+        )
+    return show_text(engine, subject, templated, allowed, limit)
+
+
+def _is_conversation(subject: object) -> bool:
+    first = subject[0] if isinstance(subject, list | tuple) and subject else subject
+    return isinstance(first, Mapping) or hasattr(first, "role") or hasattr(first, "messages")
