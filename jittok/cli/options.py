@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
@@ -82,6 +83,20 @@ reading = together(
         help="Stop at a bad record, or leave it out and say so.",
     ),
 )
+chatting = together(
+    click.option("--chat", is_flag=True, help="Each record is a conversation, in the field 'messages'."),
+    click.option(
+        "--loss",
+        type=click.Choice(["assistant", "last", "all"]),
+        help="For --chat: the turns under the loss.",
+    ),
+    click.option(
+        "--chat-template",
+        metavar="FILE",
+        type=click.Path(path_type=Path),
+        help="For --chat: a Jinja template, if not the tokenizer's.",
+    ),
+)
 progress = click.option("--progress/--no-progress", default=True, help="Show a bar in a terminal.")
 running = together(
     click.option("--threads", metavar="N", type=click.IntRange(1), help="How many.  [default: all cores]"),
@@ -111,6 +126,24 @@ def check_field(paths: tuple[str, ...], given: dict[str, Any]) -> None:
         raise click.UsageError("Plain text has no --field. Name the format with --input-format.")
 
 
+def is_given(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT
+
+
+def check_chat(paths: tuple[str, ...], given: dict[str, Any]) -> None:
+    """Refuse what goes only with --chat or only without, and give --field its default."""
+    if not given.get("chat"):
+        if given.get("loss") or given.get("chat_template"):
+            raise click.UsageError("--loss and --chat-template go with --chat.")
+        check_field(paths, given)
+    elif is_given("add_special_tokens"):
+        raise click.UsageError(
+            "--chat takes neither --template nor --no-template. Did you mean --chat-template?"
+        )
+    elif not is_given("field"):
+        given["field"] = "messages"
+
+
 def take(given: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: given.pop(name) for name in names}
 
@@ -121,4 +154,6 @@ def load(given: dict[str, Any], source: str | None = None) -> jittok.Tokenizer:
     if named is not None and source is not None:
         raise click.UsageError("Name the tokenizer once: as an argument, or with --tokenizer.")
     details = take(given, *LOADING_DETAILS)
-    return jittok.load(named if source is None else source, **details)
+    tok = jittok.load(named if source is None else source, **details)
+    template = given.pop("chat_template", None)
+    return tok if template is None else tok.with_chat_template(template)

@@ -46,6 +46,7 @@ _writing = options.together(
 @_out
 @options.loading
 @options.reading
+@options.chatting
 @click.option("--val-fraction", metavar="X", default=0.0, help="The share of documents for validation.")
 @click.option("--shuffle", is_flag=True, help="Shuffle the order of the files.")
 @click.option("--seed", metavar="N", default=0, help="For --shuffle and --val-fraction.")
@@ -54,11 +55,12 @@ def shard(paths: tuple[str, ...], out: str, scheduler: str | None, in_json: bool
     """Turn files into training shards.
 
     A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input. Shards are raw, of
-    100,000,000 tokens, unless options say otherwise. After an interruption the same command resumes.
+    100,000,000 tokens, unless options say otherwise. With --chat, the loss mask is stored too, by default of
+    the assistant's turns. After an interruption the same command resumes.
     """
     from jittok.shards.writing import write_shards
 
-    options.check_field(paths, given)
+    options.check_chat(paths, given)
     tok = options.load(given)
     with _cluster(scheduler) as client:
         written = write_shards(tok, paths or "-", out, executor=client, **_without_unset(given))
@@ -132,6 +134,7 @@ def summary(manifest: dict[str, Any]) -> dict[str, Any]:
         "format": manifest["options"]["format"],
         "dtype": manifest["dtype"],
         "eot_id": manifest["options"]["eot_id"],
+        **({"loss": chat["loss"]} if (chat := manifest["options"].get("chat")) else {}),
         **{key: sum(split[key] for split in splits.values()) for key in ("documents", "tokens", "shards")},
         "skipped": manifest["skipped_count"],
         "splits": splits,

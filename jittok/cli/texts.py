@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from functools import partial
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
@@ -63,20 +64,24 @@ def encode(in_json: bool, **given: Any) -> None:
 
 @click.command()
 @_encoding
+@options.chatting
 def count(in_json: bool, **given: Any) -> None:
     """Count the tokens in files.
 
-    A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input.
+    A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input. With --chat and
+    --loss, count the tokens under the loss.
     """
-    counts = {"tokens": 0, "documents": 0, "skipped": 0}
+    counts = {"tokens": 0, "documents": 0, "skipped": 0} | ({"loss_tokens": 0} if given["loss"] else {})
     for encoded in _encoded(given):
         counts["tokens"] += len(encoded.ids)
         counts["documents"] += len(encoded.ends)
         counts["skipped"] += len(encoded.skipped)
+        if encoded.loss_mask is not None:
+            counts["loss_tokens"] += int(encoded.loss_mask.sum())
     if in_json:
         report(counts, in_json)
     else:
-        write_text(f"{counts['tokens']}\n")
+        write_text(f"{counts.get('loss_tokens', counts['tokens'])}\n")
 
 
 @click.command()
@@ -128,13 +133,20 @@ def decode(
 def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
     """The documents' ids, some at a time. Each record that is left out gets a notice."""
     from jittok.corpora.bundles import Bundle, FileRange
+    from jittok.corpora.conversations import ChatReading, encode_conversations
     from jittok.corpora.encoding import Encoded, encode_bundle
     from jittok.corpora.files import list_files
     from jittok.corpora.reading import Reading
 
     paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
-    options.check_field(paths, given)
-    reading = Reading(**options.take(given, "separator", "field", "encoding", "on_error", "input_format"))
+    options.check_chat(paths, given)
+    if (chat := given.get("chat")) and text is not None:
+        raise click.UsageError(
+            "--chat reads conversations from files or standard input, and takes no --text."
+        )
+    reading = (ChatReading if chat else Reading)(
+        **options.take(given, "separator", "field", "encoding", "on_error", "input_format")
+    )
     if text is not None and (paths or reading != Reading()):
         raise click.UsageError("--text is one document, and takes no PATH and no option for reading files.")
     files = list_files(paths or "-") if text is None else []
@@ -146,8 +158,15 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
         yield Encoded(ids, np.array([len(ids)]), [], 0)
         return
     bundle = Bundle(tuple(FileRange(file, file.size) for file in files))
+    if chat:
+        del keywords["add_special_tokens"]
+        results = encode_conversations(
+            partial(tok.encode_chats, loss=given["loss"], **keywords), bundle, reading
+        )
+    else:
+        results = encode_bundle(engine_of(tok).encoder, bundle, reading, **keywords)
     with progress(bundle.size or None, "Encoding", enabled=given["progress"]) as advance:
-        for encoded in encode_bundle(engine_of(tok).encoder, bundle, reading, **keywords):
+        for encoded in results:
             for record in encoded.skipped:
                 notice(f"skipped {record}")
             advance(encoded.bytes_read)

@@ -1,7 +1,7 @@
 """Encode files on threads, in order and in bounded memory, and stop at a bad record or leave it out."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, islice
@@ -12,6 +12,7 @@ from jittok.batch import TokenBatch
 from jittok.corpora import records
 from jittok.corpora.bundles import Bundle, FileRange, plan_bundles
 from jittok.corpora.files import InputFile, Paths, list_files
+from jittok.corpora.in_memory import SOURCE, Rows
 from jittok.corpora.packing import CorpusTask, DocumentPart, Encoded, run_task, tasks_of
 from jittok.corpora.readers import Tally, read
 from jittok.corpora.reading import Reading
@@ -29,7 +30,7 @@ _MOST_NAMED = 10
 
 def encode_bundle(
     encoder: Encoder,
-    bundle: Bundle,
+    bundle: Bundle | Rows,
     reading: Reading,
     *,
     add_special_tokens: bool,
@@ -37,7 +38,13 @@ def encode_bundle(
     threads: int | None,
 ) -> Iterator[Encoded]:
     options = encoder.options(add_special_tokens, allowed_special)
-    return _encoded(encoder, bundle.file_ranges, reading, options, threads)
+    if isinstance(bundle, Bundle):
+        return _encoded(encoder, partial(read, bundle.file_ranges, reading), reading, options, threads)
+
+    def listed(tally: Tally) -> Generator[Item, None, None]:
+        yield from records.listed(SOURCE, bundle.numbered())
+
+    return chain(_encoded(encoder, listed, reading, options, threads), [Encoded(bytes_read=bundle.size)])
 
 
 def encode_files(
@@ -104,7 +111,8 @@ def _through_files(
     files = list_files(paths)
     skipped: list[Skipped] = []
     with progress(sum(file.size for file in files) or None, "Encoding", enabled=shows_bar) as advance:
-        for encoded in _encoded(encoder, _file_ranges(files, reading), reading, options, threads):
+        read_items = partial(read, _file_ranges(files, reading), reading)
+        for encoded in _encoded(encoder, read_items, reading, options, threads):
             skipped += encoded.skipped
             advance(encoded.bytes_read)
             yield encoded
@@ -120,7 +128,7 @@ def _warn(skipped: list[Skipped], stacklevel: int) -> None:
 
 def _encoded(
     encoder: Encoder,
-    file_ranges: Iterable[FileRange],
+    read_items: Callable[[Tally], Generator[Item, None, None]],
     reading: Reading,
     options: Options,
     threads: int | None,
@@ -133,7 +141,7 @@ def _encoded(
         is_open = isinstance(task, DocumentPart) and not task.part.is_last
         return run_task(task, encoder, options)._replace(bytes_read=bytes_read, is_open=is_open)
 
-    with closing(read(file_ranges, reading, tally)) as items:
+    with closing(read_items(tally)) as items:
         tasks = ((task, tally.take()) for task in tasks_of(items, encoder, options))
         first_tasks = list(islice(tasks, 2 if threads > 1 else 0))
         is_shared = len(first_tasks) == 2

@@ -73,6 +73,16 @@ def _decoder(field: str) -> Callable[[bytes], Any]:
 
 def _second_look(source: Source, line: int, data: bytes, field: str) -> str | Skipped:
     """Say what is wrong with a line, unless it is only what `json.dumps` writes: NaN, or half a surrogate."""
+    if isinstance(record := record_of(source, line, data, field), Skipped):
+        return record
+    text = record[field]
+    return (
+        text if isinstance(text, str) else source.bad(line, f"{field!r} is {json_kind(text)}, not a string")
+    )
+
+
+def record_of(source: Source, line: int, data: bytes, field: str) -> dict[str, Any] | Skipped:
+    """The whole object on a line, which must have `field`."""
     try:
         record = json.loads(data.decode().removeprefix("\ufeff"))  # Joined files keep their BOMs.
     except UnicodeDecodeError:
@@ -81,13 +91,12 @@ def _second_look(source: Source, line: int, data: bytes, field: str) -> str | Sk
         detail = f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) else error
         return source.bad(line, f"broken JSON ({detail}); each line must hold one whole object")
     if not isinstance(record, dict):
-        return source.bad(line, f"the line holds {_kind(record)}, and JSON Lines has one object on each")
+        return source.bad(line, f"the line holds {json_kind(record)}, and JSON Lines has one object on each")
     if field not in record:
         reason = f"there is no field {field!r}, only {list(record)!r:.200}"
         return source.bad(line, reason, f"{FIELD_ADVICE} {SKIP_ADVICE}")
-    text = record[field]
-    return text if isinstance(text, str) else source.bad(line, f"{field!r} is {_kind(text)}, not a string")
+    return record
 
 
-def _kind(value: object) -> str:
+def json_kind(value: object) -> str:
     return _KINDS.get(type(value), "a number")

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from jittok.corpora import records
 from jittok.corpora.records import DocumentBlock, Item, Records, Skipped, Source
@@ -42,6 +43,7 @@ class Encoded(NamedTuple):
     """It is set even where the ids are not kept."""
     is_open: bool = False
     """A long document goes on in the next."""
+    loss_mask: NDArray[np.bool_] | None = None
 
 
 def tasks_of(items: Iterator[Item], encoder: Encoder, options: Options) -> Iterator[CorpusTask]:

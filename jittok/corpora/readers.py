@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache, lru_cache, partial
-from typing import IO
+from typing import IO, TypeVar
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from jittok.corpora.blocks import DamageError, as_utf8, decompressed, read_block
 from jittok.corpora.bundles import FileRange
 from jittok.corpora.files import InputFile, naming_failures, opened
 from jittok.corpora.reading import Reading, compression_of
-from jittok.corpora.records import Item, Source
+from jittok.corpora.records import Item, Skipped, Source
 from jittok.corpora.separated import NEWLINE, longest_match, matches, newlines, separated_text, whole_text
 
 Advance = Callable[[int], object]
+Parsed = TypeVar("Parsed")
 _WINDOW_BYTES = 1 << 16
 _COUNTED_BYTES = 1 << 25
 
@@ -37,18 +38,33 @@ class Tally:
 
 
 def read(file_ranges: Iterable[FileRange], reading: Reading, tally: Tally) -> Generator[Item, None, None]:
+    return parsed(file_ranges, reading, tally, _texts_of_blocks, _texts_of_table)
+
+
+def parsed(
+    file_ranges: Iterable[FileRange],
+    reading: Reading,
+    tally: Tally,
+    of_blocks: Callable[[Source, Iterable[bytes], str, Reading], Iterator[Parsed]],
+    of_table: Callable[[Source, IO[bytes], FileRange, str, Reading], Iterator[Parsed]],
+) -> Generator[Parsed | Skipped, None, None]:
+    """What the two parsers make of the ranges: one takes blocks of UTF-8, and one a file that can seek."""
     for file_range in file_ranges:
         tally.begin(file_range)
         kind = reading.format_of(file_range.file.url)
-        reader = _table if kind in ("parquet", "arrow") else _text
         with opened(file_range.file) as stream:
-            yield from reader(stream, file_range, kind, reading, tally.advance)
+            if kind in ("parquet", "arrow"):
+                yield from _table(stream, file_range, kind, reading, tally.advance, of_table)
+            else:
+                yield from of_blocks(
+                    *_blocks(stream, file_range, kind, reading, tally.advance), kind, reading
+                )
         tally.advance(file_range.size)
 
 
-def _text(
+def _blocks(
     stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading, advance: Advance
-) -> Iterator[Item]:
+) -> tuple[Source, Iterable[bytes]]:
     file, count = file_range.file, None
     source = Source(file.name, "UTF-8" if reading.is_utf8 else reading.encoding)
     separator = (reading.separator or "").encode() if kind == "text" else NEWLINE
@@ -61,8 +77,12 @@ def _text(
         blocks = as_utf8(blocks, reading.encoding)
     if file_range.start == 0:
         blocks = without_bom(blocks)
+    return source, blocks
 
+
+def _texts_of_blocks(source: Source, blocks: Iterable[bytes], kind: str, reading: Reading) -> Iterator[Item]:
     if kind == "text":
+        separator = (reading.separator or "").encode()
         return separated_text(source, blocks, separator) if separator else whole_text(source, blocks)
     if kind == "jsonl":
         from jittok.corpora.json_lines import json_lines
@@ -73,23 +93,28 @@ def _text(
     return delimited(source, blocks, reading.field, "," if kind == "csv" else "\t")
 
 
-def _table(
-    stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading, advance: Advance
+def _texts_of_table(
+    source: Source, stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading
 ) -> Iterator[Item]:
-    from tempfile import TemporaryFile
-
     from jittok.corpora import tables
+
+    return tables.read_table(source, stream, file_range, kind, [reading.field], tables.texts_of_batch)
+
+
+def _table(
+    stream: IO[bytes],
+    file_range: FileRange,
+    kind: str,
+    reading: Reading,
+    advance: Advance,
+    of_table: Callable[[Source, IO[bytes], FileRange, str, Reading], Iterator[Parsed]],
+) -> Iterator[Parsed | Skipped]:
+    from tempfile import TemporaryFile
 
     file, compression = file_range.file, compression_of(file_range.file.url)
     source = Source(file.name, "UTF-8")
-
-    def rows(seekable: IO[bytes]) -> Iterator[Item]:
-        if kind == "arrow":
-            return tables.arrow(source, seekable, reading.field)
-        return tables.parquet(source, seekable, reading.field, file_range.start, file_range.stop)
-
     if file.can_seek and not compression:
-        yield from rows(stream)
+        yield from of_table(source, stream, file_range, kind, reading)
         return
     with naming_failures(f"A temporary copy of {file.name}"), TemporaryFile() as copy:
         try:
@@ -98,7 +123,7 @@ def _table(
             yield source.bad(1, f"the file cannot be unpacked: {error}")
             return
         copy.seek(0)
-        yield from rows(copy)
+        yield from of_table(source, copy, file_range, kind, reading)
 
 
 def record_range(stream: IO[bytes], file: InputFile, start: int, stop: int, separator: bytes) -> range:

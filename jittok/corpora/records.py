@@ -13,6 +13,8 @@ BLOCK_BYTES = 1 << 21
 LONGEST_RECORD = 1 << 26
 """In bytes, for a line of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
 TOO_LONG = f"the record is longer than the limit of {LONGEST_RECORD >> 20} MiB (plain text has none)"
+IN_MEMORY = "<texts>"
+"""In place of a file's name, for the rows of an iterable. They count from 0."""
 SKIP_ADVICE = 'To leave out bad records, set on_error to "skip".'
 FIELD_ADVICE = "Set field to the name of the one that holds the text."
 
@@ -26,7 +28,7 @@ class Skipped(NamedTuple):
     advice: str = SKIP_ADVICE
 
     def __str__(self) -> str:
-        return f"{self.file}, line {self.line}: {self.reason}"
+        return f"{self.file}, {'row' if self.file == IN_MEMORY else 'line'} {self.line}: {self.reason}"
 
     def error(self) -> FormatError:
         return FormatError(f"{self}. {self.advice}")

@@ -1,16 +1,17 @@
-"""Read one column of a Parquet or Arrow file, leaving its strings where pyarrow puts them."""
+"""Read columns of a Parquet or Arrow file, leaving their strings where pyarrow puts them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from operator import add
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
 from jittok.corpora import records
 from jittok.corpora.blocks import DamageError
+from jittok.corpora.bundles import FileRange
 from jittok.corpora.files import InputFile, opened
 from jittok.corpora.records import FIELD_ADVICE, Item, Records, Skipped, Source
 from jittok.encoding.inputs import ROWS_AT_ONCE
@@ -28,6 +29,10 @@ _FIRST_BATCH_ROWS = 8
 _BUFFER_BYTES = 1 << 20
 _FAILURES = (pa.ArrowException, OSError, UnicodeDecodeError)
 
+Parsed = TypeVar("Parsed")
+OfBatch = Callable[[Source, Any, str, int], Iterator[Parsed]]
+"""It gets a record batch, the name of the main column, and the number of the first row."""
+
 
 class _NoColumnError(DamageError):
     pass
@@ -44,8 +49,26 @@ def row_group_sizes(file: InputFile) -> list[int]:
     return []
 
 
-def parquet(source: Source, stream: IO[bytes], field: str, start: int, stop: int | None) -> Iterator[Item]:
+def read_table(
+    source: Source,
+    stream: IO[bytes],
+    file_range: FileRange,
+    kind: str,
+    fields: list[str],
+    of_batch: OfBatch[Parsed],
+) -> Iterator[Parsed | Skipped]:
+    """The first of `fields` must be a column. The others are read if they are."""
+    if kind == "parquet":
+        return _parquet(source, stream, fields, file_range, of_batch)
+    loss = "the file cannot be read as Arrow from here on"
+    return _rows(source, _batches(stream, fields[0]), fields[0], 1, loss, of_batch)
+
+
+def _parquet(
+    source: Source, stream: IO[bytes], fields: list[str], file_range: FileRange, of_batch: OfBatch[Parsed]
+) -> Iterator[Parsed | Skipped]:
     """A damaged row group does not harm the next."""
+    field, start, stop = fields[0], file_range.start, file_range.stop
     try:
         file = pq.ParquetFile(
             stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
@@ -56,23 +79,20 @@ def parquet(source: Source, stream: IO[bytes], field: str, start: int, stop: int
         if start == 0:
             yield _failure(source, 1, error, "the file cannot be read as Parquet")
         return
+    present = [name for name in dict.fromkeys(fields) if name in file.schema_arrow.names]
     end = sum(counts[:start])
     for index in range(len(counts))[start:stop]:
         first, end = end, end + counts[index]
-        columns = _row_group(file, index, field)
-        yield from _rows(source, columns, field, first + 1, f"the rows from here to {end} cannot be read")
+        batches, loss = _row_group(file, index, present), f"the rows from here to {end} cannot be read"
+        yield from _rows(source, batches, field, first + 1, loss, of_batch)
 
 
-def arrow(source: Source, stream: IO[bytes], field: str) -> Iterator[Item]:
-    return _rows(source, _batches(stream, field), field, 1, "the file cannot be read as Arrow from here on")
-
-
-def _row_group(file: Any, index: int, field: str) -> Iterator[Any]:
+def _row_group(file: Any, index: int, fields: list[str]) -> Iterator[Any]:
     """The size of a batch follows that of the rows, which the metadata of a dictionary does not give."""
-    for batch in file.iter_batches(_FIRST_BATCH_ROWS, [index], [field], use_threads=False):
+    for batch in file.iter_batches(_FIRST_BATCH_ROWS, [index], fields, use_threads=False):
         fitting = len(batch) * records.BLOCK_BYTES // max(batch.nbytes, 1)
         file.reader.set_batch_size(max(1, min(fitting, 8 * len(batch), ROWS_AT_ONCE)))
-        yield batch.column(field)
+        yield batch
 
 
 def _batches(stream: IO[bytes], field: str) -> Iterator[Any]:
@@ -80,8 +100,7 @@ def _batches(stream: IO[bytes], field: str) -> Iterator[Any]:
     stream.seek(0)
     reader = pa.ipc.open_file(stream) if has_index else pa.ipc.open_stream(stream)
     _check_column(reader.schema, field)
-    for batch in map(reader.get_batch, range(reader.num_record_batches)) if has_index else reader:
-        yield batch.column(field)
+    yield from map(reader.get_batch, range(reader.num_record_batches)) if has_index else reader
 
 
 def _check_column(schema: Any, field: str) -> None:
@@ -89,21 +108,29 @@ def _check_column(schema: Any, field: str) -> None:
         raise _NoColumnError(f"the file needs one column {field!r}, and has {schema.names!r:.200}")
 
 
-def _rows(source: Source, columns: Iterator[Any], field: str, row: int, loss: str) -> Iterator[Item]:
+def texts_of_batch(source: Source, batch: Any, field: str, row: int) -> Iterator[Item]:
+    for located in locate_arrow(batch.column(field)):
+        nulls = set() if located.nulls is None else set((located.nulls - located.first_row).tolist())
+        blocks = (np.cumsum(located.parts[:, 1]) - located.parts[:, 1]) // records.BLOCK_BYTES
+        cuts = {0, len(blocks), *(np.flatnonzero(np.diff(blocks)) + 1).tolist()}
+        for start, end in pairwise(sorted(cuts | nulls | {null + 1 for null in nulls})):
+            if start in nulls:
+                yield source.bad(row + start, f"{field!r} is null, not a string")
+            else:
+                yield Records(source, located.parts[start:end], located, partial(add, row + start))
+        row += len(blocks)
+
+
+def _rows(
+    source: Source, batches: Iterator[Any], field: str, row: int, loss: str, of_batch: OfBatch[Parsed]
+) -> Iterator[Parsed | Skipped]:
     try:
-        for column in columns:
-            for located in locate_arrow(column):
-                nulls = set() if located.nulls is None else set((located.nulls - located.first_row).tolist())
-                blocks = (np.cumsum(located.parts[:, 1]) - located.parts[:, 1]) // records.BLOCK_BYTES
-                cuts = {0, len(blocks), *(np.flatnonzero(np.diff(blocks)) + 1).tolist()}
-                for start, end in pairwise(sorted(cuts | nulls | {null + 1 for null in nulls})):
-                    if start in nulls:
-                        yield source.bad(row + start, f"{field!r} is null, not a string")
-                    else:
-                        yield Records(source, located.parts[start:end], located, partial(add, row + start))
-                row += len(blocks)
+        for batch in batches:
+            yield from of_batch(source, batch, field, row)
+            row += len(batch)
     except InvalidTypeError:
-        yield source.bad(row, f"{loss}: {field!r} holds {column.type!s:.80}, not strings", FIELD_ADVICE)
+        kind = batch.column(field).type
+        yield source.bad(row, f"{loss}: {field!r} holds {kind!s:.80}, not strings", FIELD_ADVICE)
     except (*_FAILURES, InvalidValueError, DamageError) as error:
         yield _failure(source, row, error, loss)
 

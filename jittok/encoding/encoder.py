@@ -1,5 +1,7 @@
 """A plan with the workspaces that run it. This is what a feature takes when it needs ids."""
 
+import sys
+import warnings
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Any, Literal, TypeVar
@@ -31,6 +33,7 @@ NONE_ALLOWED: tuple[str, ...] = ()
 Derived = TypeVar("Derived")
 
 _MOST_FRONTS = 16
+_MOST_NAMED = 5
 _NO_NAMES: frozenset[str] = frozenset()
 
 
@@ -55,7 +58,7 @@ class Encoder:
         return self._derived[build]
 
     def front(self, allowed_special: object) -> Front:
-        """A name that is no special token of this tokenizer allows nothing, as in tiktoken."""
+        """A name that is no special token of this tokenizer allows nothing, and gets a warning."""
         if allowed_special is NONE_ALLOWED:
             return self._front(_NO_NAMES)
         if isinstance(allowed_special, str) and allowed_special == "all":
@@ -63,7 +66,10 @@ class Encoder:
         if isinstance(allowed_special, Iterable) and not isinstance(allowed_special, str):
             names = list(allowed_special) if getattr(allowed_special, "ndim", 1) else [allowed_special]
             if all(isinstance(name, str) for name in names):
-                return self._front(self.plan.special_tokens.intersection(names))
+                known = self.plan.special_tokens.intersection(names)
+                if len(known) < len(names) and (unknown := set(names) - known):
+                    _warn_of_unknown(unknown)
+                return self._front(known)
         raise InvalidTypeError(
             f'allowed_special must be "all" or a collection of strings, not {allowed_special!r:.60}.'
         )
@@ -123,6 +129,21 @@ class Encoder:
         if form is None or not (threads is None or (type(threads) is int and threads > 0)):
             return None
         return request_in(self.workspaces.likely_idle(), job, form)(texts)
+
+
+def _warn_of_unknown(names: set[Any]) -> None:
+    """It points at the caller's line, however deep in jittok the names are looked at."""
+    frame, level = sys._getframe(), 1  # noqa: SLF001
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("jittok."):
+        frame, level = frame.f_back, level + 1
+    listed = ", ".join(f"{name!r:.60}" for name in sorted(map(str, names))[:_MOST_NAMED]) + ", ..." * (
+        len(names) > _MOST_NAMED
+    )
+    warnings.warn(
+        f"allowed_special names what is no special token of this tokenizer, and so allows nothing: {listed}. "
+        "Check the spelling against its special tokens.",
+        stacklevel=level,
+    )
 
 
 def _not_yet(text: object) -> None:

@@ -127,11 +127,11 @@ def _locate(rows: list[Any], first_row: int, is_null: Callable[[Any], bool] | No
                 rows[row] = b""
                 nulls.append(first_row + row)
             else:
-                rows[row] = _as_bytes(rows[row], first_row + row)
+                rows[row] = as_bytes(rows[row], first_row + row)
     return Located(parts, first_row, rows, np.array(nulls, np.int64) if nulls else None)
 
 
-def _as_bytes(text: object, row: int) -> bytes:
+def as_bytes(text: object, row: int) -> bytes:
     if isinstance(text, str):
         try:
             return str.encode(text)

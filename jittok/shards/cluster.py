@@ -27,10 +27,12 @@ from jittok.shards.rows import RowCutter
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
 from jittok.shards.stored_files import check_size
 from jittok.shards.stream import Build, Framed, MarkedIds
-from jittok.storage import replacing
+from jittok.shards.syncing import replacing_durably, sync_folder
 
 _MAPPED_TOKENS = 1 << 22
 _RETRIES = 2
+_MOST_SENT = 32
+"""Of bundles that hold their text, which the scheduler keeps until their tasks are released."""
 
 
 class Staged(Struct):
@@ -42,9 +44,11 @@ class Staged(Struct):
 def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
     staged = Staged(0, 0, [])
     with ExitStack() as stack:
-        ids, marks = (stack.enter_context(replacing(path)) for path in _paths(folder, number))
+        ids, marks, mask = (stack.enter_context(replacing_durably(path)) for path in _paths(folder, number))
         for marked, skipped, _ in frames:
             ids.write(marked.ids.data)
+            if marked.loss_mask is not None:
+                mask.write(marked.loss_mask.data)
             marks.write((marked.marks + staged.tokens).data)
             staged.tokens += len(marked.ids)
             staged.marks += len(marked.marks)
@@ -53,7 +57,7 @@ def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
 
 
 class StagedStream:
-    """The stream on disk, in two files for each bundle, so that any worker can read any stretch of it."""
+    """The stream on disk, in three files for each bundle, so that any worker can read any stretch of it."""
 
     def __init__(self, folder: Path, stored: list[Staged]) -> None:
         self._folder = folder
@@ -65,21 +69,26 @@ class StagedStream:
         offsets, dtype = self._token_offsets, build.layout.dtype
         while position < offsets[-1]:
             number = bisect_right(offsets, position) - 1
-            ids_path, marks_path = _paths(self._folder, number)
+            ids_path, marks_path, mask_path = _paths(self._folder, number)
             start, size = position - offsets[number], min(offsets[number + 1] - position, _MAPPED_TOKENS)
             # A map for each stretch, since Dask counts mapped pages against a worker's memory.
             ids = np.asarray(np.memmap(ids_path, dtype, "r", start * dtype.itemsize, size))
             marks = np.asarray(np.memmap(marks_path, "<i8", "r"))
             first, last = map(int, marks.searchsorted((start, start + size)))
             follows_mark = start == 0 or (first > 0 and marks[first - 1] == start - 1)
-            marked = MarkedIds(ids, marks[first:last] - start, follows_mark)
+            mask = (
+                np.asarray(np.memmap(mask_path, np.bool_, "r", start, size))
+                if build.layout.has_mask
+                else None
+            )
+            marked = MarkedIds(ids, marks[first:last] - start, follows_mark, mask)
             for split, offset, own in build.by_split(marked, self._mark_offsets[number] + first):
                 yield split, position + offset, own
             position += size
 
 
-def _paths(folder: Path, number: int) -> tuple[Path, Path]:
-    return folder / f"{number}.ids", folder / f"{number}.marks"
+def _paths(folder: Path, number: int) -> tuple[Path, Path, Path]:
+    return folder / f"{number}.ids", folder / f"{number}.marks", folder / f"{number}.mask"
 
 
 Receipt = TypeVar("Receipt")
@@ -87,7 +96,7 @@ Receipt = TypeVar("Receipt")
 
 def run_on_cluster(
     build: Build,
-    bundles: Sequence[Any],
+    bundles: Iterable[Any],
     threads: int,
     advance: Callable[[int], object],
     *,
@@ -97,6 +106,7 @@ def run_on_cluster(
     # Tasks can outlive their driver. Those of another build, in a folder emptied since, find no such place.
     folder = build.work / digest
     folder.mkdir(exist_ok=True)
+    sync_folder(build.work)
     for abandoned in folder.glob(".*.part"):
         abandoned.unlink(missing_ok=True)
     futures: list[Any] = []
@@ -111,11 +121,21 @@ def run_on_cluster(
 
     try:
         encoding_build = share(build)
-        staging = [submit(_stage, encoding_build, folder, *each, threads) for each in enumerate(bundles)]
-        stored = []
-        for bundle, future in zip(bundles, staging, strict=True):
-            stored.append(future.result())
-            advance(bundle.size)
+        staging: deque[tuple[int, Any]] = deque()
+        stored: list[Staged] = []
+
+        def collect(most_left: int) -> None:
+            while len(staging) > most_left:
+                size, future = staging.popleft()
+                stored.append(future.result())
+                future.release()
+                advance(size)
+
+        for number, bundle in enumerate(bundles):
+            if not isinstance(bundles, Sequence):
+                collect(_MOST_SENT)
+            staging.append((bundle.size, submit(_stage, encoding_build, folder, number, bundle, threads)))
+        collect(0)
         # Dask drops idle copies between rounds, and would send the tokenizer again if it were in the build.
         shared_build, stream = share(replace(build, encode=None)), share(StagedStream(folder, stored))
         plan = submit(_plan, shared_build, stream).result()
@@ -144,7 +164,7 @@ def _once(receipt: Path, kind: type[Receipt], work: Callable[[], Receipt]) -> Re
     if receipt.exists():
         return msgspec.json.decode(receipt.read_bytes(), type=kind)
     result = work()
-    with replacing(receipt) as file:
+    with replacing_durably(receipt) as file:
         file.write(msgspec.json.encode(result))
     return result
 

@@ -9,12 +9,14 @@ from pathlib import Path
 
 import msgspec
 
+from jittok.corpora.records import IN_MEMORY
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError, InvalidValueError, StorageError
 from jittok.shards import first_reading
 from jittok.shards.layouts import Layout
-from jittok.shards.manifest import NAME, WORK_FOLDER, Manifest, Recipe, read_manifest
+from jittok.shards.manifest import NAME, WORK_FOLDER, Manifest, Options, Recipe, read_manifest
 from jittok.shards.stored_files import damaged
+from jittok.shards.syncing import replacing_durably, sync, sync_file, sync_folder
 
 _LEFT_BY_THE_SYSTEM = {".DS_Store", "lost+found"}
 _START_AGAIN = "Use another folder, or delete this one to start again."
@@ -33,12 +35,21 @@ def folder_path(out: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(out)).absolute()
 
 
-def continued(out: Path, recipe: Recipe, engine: Engine) -> Recipe:
-    """`recipe`, under the tokenizer's former fingerprint if the folder has that and the ids are the same."""
+def continued(out: Path, recipe: Recipe, engine: Engine, former: Options) -> Recipe:
+    """`recipe` as an earlier release would have put it, if the folder has that: no job changes its rules.
+
+    `former` is what the same arguments used to mean. A former fingerprint is kept if the ids are the same.
+    """
     try:
         earlier = _earlier_recipe(out)
     except OSError:  # `claimed` meets it too, and reports it.
         return recipe
+    if earlier and earlier.version == 1:
+        kept_eot = former.eot_id if earlier.options.eot_id != recipe.options.eot_id else recipe.options.eot_id
+        options = msgspec.structs.replace(
+            recipe.options, eot_id=kept_eot, self_delimited=former.self_delimited
+        )
+        recipe = msgspec.structs.replace(recipe, version=options.version, options=options)
     if not earlier or not (bare := first_reading.bare_file_of(earlier, engine)):
         return recipe
     if obstacle := first_reading.obstacle(earlier, recipe, bare, engine.spec):
@@ -51,15 +62,21 @@ def continued(out: Path, recipe: Recipe, engine: Engine) -> Recipe:
 
 
 @contextmanager
-def claimed(out: Path, recipe: Recipe, digest: str) -> Iterator[bool]:
-    """Hold the folder, and yield whether there is work left. `digest` covers how the build is divided."""
+def claimed(out: Path, recipe: Recipe, digest: str, afresh: bool = False) -> Iterator[bool]:
+    """Hold the folder, and yield whether there is work left. `digest` covers how the build is divided.
+
+    With `afresh`, what an earlier run left is dropped, unless it has finished a shard.
+    """
     from filelock import FileLock, Timeout
 
     work = out / WORK_FOLDER
     if _inspect(out, recipe) and not work.exists():
         yield False
         return
+    new_folders = [folder for folder in (work, *work.parents) if not folder.exists()]
     work.mkdir(parents=True, exist_ok=True)
+    for folder in new_folders:
+        sync_folder(folder.parent)
     try:
         lock = FileLock(work / "lock").acquire(blocking=False)
     except Timeout:
@@ -67,6 +84,8 @@ def claimed(out: Path, recipe: Recipe, digest: str) -> Iterator[bool]:
     with lock:
         finished = _inspect(out, recipe)
         if not finished:
+            if afresh and not any(out.glob("*.bin")):
+                _clear(work)
             _stake(out, _Claim(recipe, digest))
         try:
             yield not finished
@@ -79,9 +98,18 @@ def claimed(out: Path, recipe: Recipe, digest: str) -> Iterator[bool]:
 
 
 def finish(out: Path, manifest: Manifest) -> None:
+    """Shards are synced again under their final names: a release that synced none may have begun them."""
+    for shard in (shard for split in manifest.splits.values() for shard in split.shards):
+        for stored in shard.files:
+            sync_file(out / stored.name)
+    sync_folder(out)
     draft = out / WORK_FOLDER / NAME
-    draft.write_bytes(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+    with draft.open("wb") as file:
+        file.write(msgspec.json.format(msgspec.json.encode(manifest), indent=1) + b"\n")
+        sync(file)
     draft.replace(out / NAME)
+    sync_file(out / NAME)
+    sync_folder(out)
 
 
 def _inspect(out: Path, recipe: Recipe) -> bool:
@@ -123,8 +151,8 @@ def _stake(out: Path, claim: _Claim) -> None:
     earlier, work = _read_claim(out), out / WORK_FOLDER
     if earlier is None:
         _clear(work)
-        (work / "claim.part").write_bytes(msgspec.json.encode(claim))
-        (work / "claim.part").replace(work / "claim.json")
+        with replacing_durably(work / "claim.json") as file:
+            file.write(msgspec.json.encode(claim))
     elif earlier.digest != claim.digest:
         raise InvalidValueError(f"{out} was begun by another version of jittok. {_START_AGAIN}")
 
@@ -141,11 +169,22 @@ def _clear(work: Path) -> None:
 def _differences(earlier: Recipe, recipe: Recipe) -> Iterator[str]:
     if earlier.tokenizer != recipe.tokenizer:
         yield "with another tokenizer"
+    chat, new_chat = earlier.options.chat, recipe.options.chat
+    if bool(chat) != bool(new_chat):
+        yield "from conversations" if chat else "from texts, not conversations"
+    elif chat and new_chat and chat != new_chat:
+        yield (
+            f"with loss={chat.loss!r}, not {new_chat.loss!r}"
+            if chat.loss != new_chat.loss
+            else "with another chat template"
+        )
     for name, value in msgspec.structs.asdict(earlier.options).items():
         if value != getattr(recipe.options, name):
+            if name == "self_delimited":
+                yield f"with{'out' if value else ''} an added end-of-text id"
             yield f"with {name}={value!r}, not {getattr(recipe.options, name)!r}"
     for old, new in zip_longest(earlier.inputs, recipe.inputs):
-        if old != new:
+        if old != new and not (old and new and old.url == new.url == IN_MEMORY):  # `Feed` compares those.
             if old and new and old.url == new.url:
                 yield f"before the input {new.url} changed"
             then, now = (file.url if file else "nothing" for file in (old, new))

@@ -1,8 +1,8 @@
 """Run a build on this machine: threads encode bundles ahead, and the caller writes them in order."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import repeat
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from jittok.shards.manifest import Shard, SkippedRecord, Split
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
 from jittok.shards.stored_files import check_size, damaged
 from jittok.shards.stream import Build, Framed
+from jittok.shards.syncing import append_durably, sync_folder
 
 _AHEAD_BYTES = 40 << 20
 """Of ids that a bundle may hold before its turn. An ordinary bundle fits."""
@@ -55,8 +56,8 @@ class Journal:
             file.truncate(size)
 
     def record(self, checkpoint: Checkpoint) -> None:
-        with self._path.open("ab") as file:
-            file.write(msgspec.json.encode(checkpoint) + b"\n")
+        sync_folder(self._path.parent)  # For the names of the drafts.
+        append_durably(self._path, msgspec.json.encode(checkpoint))
         self._note(checkpoint)
 
     def _note(self, checkpoint: Checkpoint) -> None:
@@ -69,7 +70,7 @@ _Frames = Generator[Framed, None, None]
 
 
 def run_locally(
-    build: Build, bundles: Sequence[Any], threads: int, advance: Callable[[int], object]
+    build: Build, bundles: Iterable[Any], threads: int, advance: Callable[[int], object]
 ) -> tuple[dict[str, Split], list[SkippedRecord]]:
     journal = Journal(build.work / "journal")
     for _, shard in journal.shards:
@@ -77,7 +78,13 @@ def run_locally(
         for file in shard.files:
             check_size(build.out, file)
     first, written, marks = journal.last.bundle, journal.last.bundle_tokens, journal.last.marks
-    advance(sum(bundle.size for bundle in bundles[:first]))
+    rest = iter(bundles)
+    for bundle in islice(rest, first):
+        advance(bundle.size)
+    if isinstance(bundles, Sequence):
+        encoded_bundles = _encoded_ahead(build, list(rest), threads)
+    else:
+        encoded_bundles = _encoded_in_turn(build, rest, threads)
     with ExitStack() as stack:
         writers = {}
         for split in build.splits:
@@ -90,7 +97,7 @@ def run_locally(
             for _, shard in shards:
                 publish(shard, build.work, build.out)
 
-        encoded_bundles = stack.enter_context(closing(_encoded_ahead(build, bundles[first:], threads)))
+        stack.enter_context(closing(encoded_bundles))
         for number, frames in enumerate(encoded_bundles, first):
             tokens, skipped = 0, []
             for whole, newly_skipped, bytes_read in frames:
@@ -105,7 +112,7 @@ def run_locally(
             written = 0
             commit(number + 1, 0, [], skipped)
         last_shards = [(split, shard) for split, writer in writers.items() for shard in writer.finish()]
-        commit(len(bundles), 0, last_shards, [])
+        commit(journal.last.bundle, 0, last_shards, [])
     splits = {}
     for split, writer in writers.items():
         own = [shard for its_split, shard in journal.shards if its_split == split]
@@ -133,6 +140,11 @@ def _encoded_ahead(build: Build, bundles: Sequence[Any], threads: int) -> Genera
         return _continued(ready, None)
 
     yield from in_order(start, range(len(bundles)), threads)
+
+
+def _encoded_in_turn(build: Build, bundles: Iterator[Any], threads: int) -> Generator[_Frames, None, None]:
+    """For bundles that hold their text, so that few may wait. Only the caller's thread asks for the next."""
+    yield from in_order(lambda bundle: _continued(list(build.frames(bundle, threads)), None), bundles, 1)
 
 
 def _continued(ready: list[Framed], rest: Iterator[Framed] | None) -> _Frames:

@@ -18,8 +18,9 @@ from jittok.shards.folder import folder_path
 from jittok.shards.layouts import Ids
 from jittok.shards.manifest import NAME, Input, read_manifest, storable
 from jittok.shards.opening import Shards, SplitReader
+from jittok.shards.options import checked_options
+from jittok.shards.running import run
 from jittok.shards.stored_files import check_content
-from jittok.shards.writing import checked_options, run
 from jittok.tokenizer import Tokenizer, engine_of
 
 _BUNDLE_TOKENS = 1 << 23
@@ -49,9 +50,17 @@ def retokenize(
     """Documents keep their order and their splits. `format` and `shard_tokens` default to the source's."""
     source_tok, train = open_documents(source_tok, source, "train")
     manifest, folder = train.manifest, folder_path(out)
+    if manifest.options.chat or options.get("chat"):
+        raise UnsupportedError(
+            f"Conversations cannot be retokenized: a loss mask belongs to one tokenizer and its chat "
+            f"template. Write them again from their files, not from {source}."
+        )
     for name in (name for name in ("val_fraction", "shuffle") if options.get(name)):
         raise InvalidValueError(f"retokenize keeps the order and the splits, so it takes no {name}.")
-    inherited = {"format": manifest.options.format, "shard_tokens": manifest.options.shard_tokens}
+    inherited: dict[str, Any] = {
+        "format": manifest.options.format,
+        "shard_tokens": manifest.options.shard_tokens,
+    }
     checked = checked_options(target_tok, **inherited | options)
     splits = {"train": train}
     if "val" in manifest.splits:
@@ -64,7 +73,7 @@ def retokenize(
         [origin],
         folder,
         [bundle for shards in splits.values() for bundle in _bundles(shards)],
-        partial(_encode, source_tok, target_tok, splits, checked.add_special_tokens),
+        partial(_encode, source_tok, target_tok, splits, checked.today.add_special_tokens),
         first_val_document=len(train) if "val" in splits else None,
         threads=threads,
         executor=executor,

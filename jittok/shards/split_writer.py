@@ -12,6 +12,7 @@ from jittok.shards.manifest import Shard, StoredFile
 from jittok.shards.rows import RowCutter
 from jittok.shards.stored_files import GrowingFile, read_marks
 from jittok.shards.stream import Build, MarkedIds
+from jittok.shards.syncing import sync_folder
 
 
 class WriterState(Struct):
@@ -24,7 +25,7 @@ class WriterState(Struct):
     documents: int = 0
     """In the whole split."""
     drafts: list[StoredFile] = []
-    """The ids and the marks of that shard, once it has any."""
+    """The ids, the marks and any mask of that shard, once it has any."""
     pending: list[int] = []
     """Ids that are in no row yet."""
 
@@ -63,11 +64,16 @@ class SplitWriter:
             draft.abandon()
         self._drafts = []
 
-    def _open(self, data: StoredFile | None = None, marks: StoredFile | None = None) -> None:
-        path = self._folder / self._layout.names(self._split, self._number)[0]
+    def _open(
+        self, data: StoredFile | None = None, marks: StoredFile | None = None, mask: StoredFile | None = None
+    ) -> None:
+        names = self._layout.names(self._split, self._number)
+        path = self._folder / names[0]
         # The header is that of a full shard, so only a split's last shard is checksummed twice.
         self._drafts.append(GrowingFile(path, data, self._layout.header(self._layout.shard_tokens)))
         self._drafts.append(GrowingFile(_marks_path(path), marks))
+        if self._layout.has_mask:
+            self._drafts.append(GrowingFile(self._folder / names[2], mask))
 
     def _write_rows(self, rows: Ids) -> Iterator[Shard]:
         return self._write(MarkedIds(rows.astype(self._layout.dtype, copy=False), np.empty(0, np.int64)))
@@ -84,13 +90,16 @@ class SplitWriter:
     def _append(self, marked: MarkedIds) -> None:
         if not self._drafts:
             self._open()
-        data, marks = self._drafts
+        data, marks, *masks = self._drafts
+        for mask in masks:
+            assert marked.loss_mask is not None
+            mask.write(marked.loss_mask.view(np.uint8))
         data.write(marked.ids)
         marks.write(marked.marks + self._tokens)
         self._tokens += len(marked.ids)
 
     def _seal(self) -> Shard:
-        layout, (data, marks) = self._layout, self._drafts
+        layout, (data, marks, *masks) = self._layout, self._drafts
         if layout.header(self._tokens) != layout.header(layout.shard_tokens):
             data.set_header(layout.header(self._tokens))
         items, index = marks.close().size // 8, None
@@ -101,7 +110,7 @@ class SplitWriter:
             for block in layout.index(items, partial(read_marks, marks.path)):
                 self._drafts[-1].write(block)
             index = self._drafts[-1].close()
-        shard = Shard(self._tokens, items, data.close(), index)
+        shard = Shard(self._tokens, items, data.close(), index, *(mask.close() for mask in masks))
         self._number, self._tokens, self._drafts = self._number + 1, 0, []
         return shard
 
@@ -111,6 +120,7 @@ def publish(shard: Shard, drafts: Path, out: Path) -> None:
     for file in shard.files:
         if (drafts / file.name).exists():
             (drafts / file.name).replace(out / file.name)
+    sync_folder(out)
     _marks_path(drafts / shard.data.name).unlink(missing_ok=True)
 
 

@@ -11,6 +11,7 @@ import xxhash
 from jittok.errors import FormatError, MissingFileError
 from jittok.shards.layouts import Marks
 from jittok.shards.manifest import StoredFile
+from jittok.shards.syncing import sync
 
 _READ_BYTES = 1 << 20
 
@@ -44,7 +45,8 @@ class GrowingFile:
             self._hash.update(block)
 
     def state(self) -> StoredFile:
-        self._file.flush()
+        """All that it describes is on the device."""
+        sync(self._file)
         return StoredFile(self.path.name, self._file.tell(), self._hash.hexdigest())
 
     def close(self) -> StoredFile:

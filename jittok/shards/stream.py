@@ -25,11 +25,13 @@ class MarkedIds(NamedTuple):
     """Where in `ids` the documents' end-of-text ids are."""
     follows_mark: bool = True
     """Whether the id before these is at a mark, or there is none."""
+    loss_mask: NDArray[np.bool_] | None = None
 
     def cut(self, start: int, stop: int) -> "MarkedIds":
         first, last = self.marks.searchsorted((start, stop))
         follows_mark = first > 0 and self.marks[first - 1] == start - 1 if start else self.follows_mark
-        return MarkedIds(self.ids[start:stop], self.marks[first:last] - start, bool(follows_mark))
+        mask = None if self.loss_mask is None else self.loss_mask[start:stop]
+        return MarkedIds(self.ids[start:stop], self.marks[first:last] - start, bool(follows_mark), mask)
 
 
 class Framed(NamedTuple):
@@ -39,14 +41,19 @@ class Framed(NamedTuple):
 
 
 def framed(bundle: Iterable[Encoded], layout: Layout, eot_id: int) -> Iterator[Framed]:
-    """Give each document of a bundle its end-of-text id, and narrow the ids, in one copy."""
+    """Give each document of a bundle its end-of-text id if it needs one, and narrow the ids, in one copy."""
     in_document = False
-    for encoded in bundle:
+    for encoded in _with_ends_in_reach(bundle) if layout.self_delimited and not layout.eot_leads else bundle:
         ids, places = encoded.ids, encoded.ends
         continued = in_document
         in_document = places[-1] < len(ids) if len(places) else continued or len(ids) > 0
         if layout.eot_leads:
             places = np.concatenate([[0], places])[int(continued) : len(places) + int(in_document)]
+        if layout.self_delimited:
+            marks, places = places - (not layout.eot_leads), places[:0]
+        else:
+            marks = places + np.arange(len(places))
+        mask = None if encoded.loss_mask is None else np.insert(encoded.loss_mask, places, False)
         out = np.empty(len(ids) + len(places), layout.dtype)
         if out.itemsize == 2:
             fits = insert_narrow(ids, places, eot_id, out) < 1 << 16
@@ -60,9 +67,18 @@ def framed(bundle: Iterable[Encoded], layout: Layout, eot_id: int) -> Iterator[F
         skipped = [
             SkippedRecord(storable(each.file), each.line, storable(each.reason)) for each in encoded.skipped
         ]
-        yield Framed(
-            MarkedIds(out, places + np.arange(len(places)), not continued), skipped, encoded.bytes_read
-        )
+        yield Framed(MarkedIds(out, marks, not continued, mask), skipped, encoded.bytes_read)
+
+
+def _with_ends_in_reach(bundle: Iterable[Encoded]) -> Iterator[Encoded]:
+    """A document's end may be told after its last id, which is to be marked. So that id is held back."""
+    held = np.empty(0, np.uint32)
+    for encoded in bundle:
+        ids = np.concatenate([held, encoded.ids]) if len(held) else encoded.ids
+        ends = encoded.ends + len(held)
+        ready = max(len(ids) - 1, ends[-1] if len(ends) else 0)
+        held = ids[ready:]
+        yield encoded._replace(ids=ids[:ready], ends=ends)
 
 
 @dataclass(frozen=True)
@@ -102,7 +118,7 @@ class Build:
             fates[max(self.first_val_document - first, 0) :] = 1
         elif self.options.val_fraction:
             fates[draws(self.options.seed, first, stop) < self.options.val_fraction] = 1
-        if self.layout.format == "megatron":
+        if self.layout.format == "megatron" and not self.layout.self_delimited:
             before = -1 if marked.follows_mark else -2
             fates[:-1][np.diff(marked.marks, prepend=before) == 1] = -1
         changes = np.flatnonzero(np.diff(fates, prepend=-2, append=-2))

@@ -1,11 +1,14 @@
 """Small corpora for the tests of shards, and slow, obvious versions of the layouts."""
 
+import contextlib
 import functools
 import json
 import struct
 
 import numpy as np
+import pytest
 
+from jittok.shards.local import Journal
 from tests.support.texts import random_texts
 from tests.support.vocabularies import reference
 
@@ -31,6 +34,22 @@ def options_for(layout, **more):
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
+
+
+@contextlib.contextmanager
+def interrupted_after(shard_count):
+    """The job in the block must reach that many shards, and is then stopped as by Ctrl-C."""
+    record = Journal.record
+
+    def stop_after(journal, checkpoint):
+        record(journal, checkpoint)
+        if len(journal.shards) >= shard_count:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Journal, "record", stop_after)
+        with pytest.raises(KeyboardInterrupt):
+            yield
 
 
 def rows_of(shards):

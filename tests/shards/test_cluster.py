@@ -10,7 +10,8 @@ import jittok
 from jittok.formats import pickling
 from jittok.shards import cluster
 from jittok.shards.retokenizing import retokenize
-from tests.shards.corpora import FORMATS, contents, expected_ids, options_for, rows_of
+from tests.shards import chats
+from tests.shards.corpora import FORMATS, TEXTS, contents, expected_ids, options_for, rows_of
 from tests.support.vocabularies import tokenizer
 
 
@@ -47,6 +48,28 @@ def test_shards_of_one_id(layout, records, client, gpt2, corpus, out):
     corpus.write_text(records)
     options = options_for(layout, shard_tokens=1, context=2 if layout == "contexts" else None)
     assert_same_as_local(client, gpt2, corpus, out, **options)
+
+
+@pytest.mark.parametrize("layout", FORMATS[:3])
+def test_workers_write_the_same_masks(layout, client, gpt2, corpus, out):
+    corpus.write_text(chats.write_jsonl(corpus).read_text() + '{"messages": [{}]}\n')
+    options = options_for(layout, chat=True, val_fraction=0.3, on_error="skip")
+    assert_same_as_local(client, gpt2.with_chat_template(chats.TEMPLATE), corpus, out, **options)
+
+
+def test_workers_take_texts_from_the_driver(client, gpt2, out):
+    def failing():
+        yield from TEXTS[:50]
+        raise RuntimeError("lost")
+
+    with pytest.raises(RuntimeError, match="lost"):
+        jittok.write_shards(gpt2, out=out, texts=failing(), executor=client)
+    assert (
+        rows_of(jittok.write_shards(gpt2, out=out, texts=iter(TEXTS[:200]), executor=client))
+        == expected_ids()[:200]
+    )
+    jittok.write_shards(gpt2, out=out.with_name("local"), texts=TEXTS[:200])
+    assert contents(out) == contents(out.with_name("local"))
 
 
 def test_the_tokenizer_reaches_each_worker_once(client, gpt2, corpus, out):

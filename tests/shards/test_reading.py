@@ -122,9 +122,10 @@ def test_retokenized_shards_equal_those_made_from_the_text(
     assert contents(out) | {"manifest.json": None} == contents(direct) | {"manifest.json": None}
 
 
-def test_decoding_takes_off_the_template(small_batches, corpus, out):
+@pytest.mark.parametrize("layout", FORMATS[:3])
+def test_decoding_takes_off_the_template(layout, small_batches, corpus, out):
     tok = tokenizer("FacebookAI/roberta-base")
-    jittok.write_shards(tok, corpus, out, add_special_tokens=True, eot_id=2, **options_for("llmc"))
+    jittok.write_shards(tok, corpus, out, add_special_tokens=True, eot_id=2, **options_for(layout))
     assert list(decoded_documents(tok, out)) == TEXTS
 
 

@@ -66,7 +66,7 @@ class Encoding:
         self._check([text], allowed_special, disallowed_special)
         if not allowed_special:
             return self._tokenizer.encode(text)
-        return self._tokenizer.encode(text, allowed_special=allowed_special)
+        return self._tokenizer.encode(text, allowed_special=self._known(allowed_special))
 
     def encode_ordinary(self, text: str) -> list[int]:
         """The ids of a text in which special tokens are plain text."""
@@ -79,7 +79,7 @@ class Encoding:
     ) -> NDArray[np.uint32]:
         """What `encode` gives, as an array."""
         self._check([text], allowed_special, disallowed_special)
-        return self._tokenizer.encode_to_numpy(text, allowed_special=allowed_special)
+        return self._tokenizer.encode_to_numpy(text, allowed_special=self._known(allowed_special))
 
     def encode_batch(
         self,
@@ -93,7 +93,9 @@ class Encoding:
         texts = list(text)
         self._check(texts, allowed_special, disallowed_special)
         threads = _threads(num_threads)
-        return self._tokenizer.encode_batch(texts, allowed_special=allowed_special, threads=threads).tolist()
+        return self._tokenizer.encode_batch(
+            texts, allowed_special=self._known(allowed_special), threads=threads
+        ).tolist()
 
     def encode_ordinary_batch(self, text: Iterable[str], *, num_threads: int = 8) -> list[list[int]]:
         """What `encode_ordinary` gives for each text."""
@@ -223,6 +225,10 @@ class Encoding:
     @cached_property
     def _sorted_tokens(self) -> list[bytes]:
         return sorted(self._mergeable_ranks)
+
+    def _known(self, allowed: _Allowed) -> _Allowed:
+        """tiktoken passes over an unknown name in silence, where jittok would warn."""
+        return allowed if isinstance(allowed, str) else self._special_tokens.keys() & allowed
 
     def _check(self, texts: list[str], allowed: _Allowed, disallowed: _Disallowed) -> None:
         if allowed is not _NONE and allowed != "all" and not isinstance(allowed, Set):

@@ -22,20 +22,20 @@ def locate_column(texts: Any) -> Iterator[Located] | None:
     """None if the texts are not a column."""
     if isinstance(texts, np.ndarray):
         return _locate_numpy(texts)
-    if _is_one_of(texts, "pandas", "Series", "Index", "api.extensions.ExtensionArray"):
+    if is_one_of(texts, "pandas", "Series", "Index", "api.extensions.ExtensionArray"):
         return _locate_pandas(texts)
-    if _is_one_of(texts, "datasets.arrow_dataset", "Column"):
+    if is_one_of(texts, "datasets.arrow_dataset", "Column"):
         return _locate_datasets(texts)
-    if _is_one_of(texts, "datasets.iterable_dataset", "IterableColumn"):
+    if is_one_of(texts, "datasets.iterable_dataset", "IterableColumn"):
         return _locate_object(texts)
-    if _is_one_of(texts, "polars", "Series"):
+    if is_one_of(texts, "polars", "Series"):
         return _locate_polars(texts)
     if hasattr(type(texts), "__arrow_c_stream__") or hasattr(type(texts), "__arrow_c_array__"):
         return _locate_arrow(texts)
     return None
 
 
-def _is_one_of(value: object, module: str, *paths: str) -> bool:
+def is_one_of(value: object, module: str, *paths: str) -> bool:
     for path in paths:
         found: Any = sys.modules.get(module)
         for name in path.split("."):
@@ -45,7 +45,7 @@ def _is_one_of(value: object, module: str, *paths: str) -> bool:
     return False
 
 
-def _is_null(value: object) -> bool:
+def is_null(value: object) -> bool:
     if isinstance(value, float | np.floating):
         return math.isnan(value)
     pandas = sys.modules.get("pandas")
@@ -53,7 +53,7 @@ def _is_null(value: object) -> bool:
 
 
 def _locate_object(texts: Iterable[Any]) -> Iterator[Located]:
-    return locate_lists(gathered(iter(texts)), _is_null)
+    return locate_lists(gathered(iter(texts)), is_null)
 
 
 def _locate_numpy(array: Any) -> Iterator[Located]:
@@ -63,7 +63,7 @@ def _locate_numpy(array: Any) -> Iterator[Located]:
     missing = getattr(array.dtype, "na_object", None)
     return locate_lists(
         (array[start : start + step].tolist() for start in range(0, len(array), step)),
-        lambda value: value is missing or _is_null(value),
+        lambda value: value is missing or is_null(value),
     )
 
 
@@ -92,7 +92,7 @@ def _locate_polars(column: Any) -> Iterator[Located]:
 def _locate_datasets(column: Any) -> Iterator[Located]:
     """A nested column, or one under a transform, has other values than its dataset's table."""
     source = column.source
-    if _is_one_of(source, "datasets", "Dataset") and source.format["type"] != "custom":
+    if is_one_of(source, "datasets", "Dataset") and source.format["type"] != "custom":
         return _locate_arrow(source.with_format("arrow")[column.column_name])
     return _locate_object(column)
 

@@ -1,0 +1,146 @@
+"""The documents of an iterable or a column, one at a time, as the bytes that a file would have for them."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from importlib.util import find_spec
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from jittok.corpora.records import IN_MEMORY, Skipped, Source
+from jittok.encoding.columns.libraries import is_null, is_one_of
+from jittok.encoding.inputs import TEXT_TYPES, as_bytes
+from jittok.errors import InvalidTypeError
+
+SOURCE = Source(IN_MEMORY, "UTF-8")
+_ROWS_AT_ONCE = 128
+"""How many of a column's rows become Python objects at a time."""
+
+
+class Rows(Struct):
+    """A bundle that holds its documents: each is a text, or a line of JSON with a conversation.
+
+    It is no tuple, since Dask would search each row of one for futures.
+    """
+
+    rows: list[bytes | Skipped]
+    first_row: int
+    size: int
+
+    def numbered(self) -> Iterator[tuple[int, bytes] | Skipped]:
+        for number, row in enumerate(self.rows, self.first_row):
+            yield (number, row) if isinstance(row, bytes) else row
+
+
+def text_rows(texts: Any) -> Iterator[bytes | Skipped]:
+    return (_utf8(text, row) for row, text in enumerate(_values(texts)))
+
+
+def conversation_rows(conversations: Any, field: str) -> Iterator[bytes | Skipped]:
+    """A table gives records, so that its tools are heeded."""
+    values = _records(conversations, field) if _is_table(conversations) else _values(conversations)
+    return (_json_line(value, row, field) for row, value in enumerate(values))
+
+
+def _is_table(value: object) -> bool:
+    return hasattr(type(value), "columns") or hasattr(type(value), "column_names")
+
+
+def _values(column: Any) -> Iterator[Any]:
+    kind = type(column).__name__
+    if isinstance(column, TEXT_TYPES):
+        raise InvalidTypeError(f"texts is one {kind}, not an iterable of them. Pass [text], or give paths.")
+    if isinstance(column, Mapping) or _is_table(column):
+        raise InvalidTypeError(f"texts is a whole {kind}. Pass one of its columns.")
+    if is_one_of(column, "datasets.arrow_dataset", "Column") and _is_stored(column.source):
+        tables = column.source.select_columns(column.column_name).with_format("arrow").iter(_ROWS_AT_ONCE)
+        return chain.from_iterable(_arrow_values(table.column(0)) for table in tables)
+    if type(column).__module__.startswith("datasets."):
+        return map(_without_nulls, column)
+    if is_one_of(column, "polars", "Series"):
+        has_fields = column.dtype.is_nested()
+        return chain.from_iterable(
+            _without_nulls(part.to_list()) if has_fields else part.to_list() for part in _slices(column)
+        )
+    if is_one_of(column, "pandas", "Series", "Index"):
+        if not hasattr(column.dtype, "pyarrow_dtype"):
+            return chain(column)
+        return _arrow_values(column.array.__arrow_array__())
+    exports = hasattr(type(column), "__arrow_c_stream__") or hasattr(type(column), "__arrow_c_array__")
+    if exports and find_spec("pyarrow"):
+        import pyarrow as pa
+
+        return _arrow_values(column if isinstance(column, pa.Array) else pa.chunked_array(column))
+    try:
+        return chain(iter(column))
+    except TypeError:
+        raise InvalidTypeError(f"texts must be an iterable or a column, not {kind}.") from None
+
+
+def _records(table: Any, field: str) -> Iterator[Any]:
+    names = table.column_names if hasattr(type(table), "column_names") else list(table.columns)
+    if is_one_of(table, "datasets", "IterableDataset"):
+        return map(_without_nulls, table)
+    if isinstance(table, Mapping) or field not in names:
+        raise InvalidTypeError(f"texts needs a column {field!r}, and has {names!r:.200}. Pass one column.")
+    wanted = [name for name in dict.fromkeys((field, "tools")) if name in names]
+    rows = zip(*(_values(table[name]) for name in wanted), strict=True)
+    return (
+        {name: value for name, value in zip(wanted, row, strict=True) if not is_null(value)} for row in rows
+    )
+
+
+def _is_stored(dataset: Any) -> bool:
+    """Under a transform, a dataset has other values than its table."""
+    return is_one_of(dataset, "datasets", "Dataset") and dataset.format["type"] != "custom"
+
+
+def _slices(column: Any) -> Iterator[Any]:
+    return (column.slice(start, _ROWS_AT_ONCE) for start in range(0, len(column), _ROWS_AT_ONCE))
+
+
+def _arrow_values(column: Any) -> Iterator[Any]:
+    from jittok.corpora.nested_columns import plain_values
+
+    return chain.from_iterable(map(plain_values, _slices(column)))
+
+
+def _without_nulls(value: Any) -> Any:
+    """For what came out of an Arrow column, which gives each struct the keys of all the others."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list | np.ndarray) else value
+
+
+def _utf8(text: Any, row: int) -> bytes | Skipped:
+    if isinstance(text, str):
+        return as_bytes(text, row)
+    if isinstance(text, bytes | bytearray | memoryview) and memoryview(text).itemsize == 1:
+        data = memoryview(text).tobytes()
+        is_bad = isinstance(SOURCE.decoded(data, row), Skipped)
+        return SOURCE.bad(row, "the bytes are not UTF-8") if is_bad else data
+    if is_null(text):
+        return SOURCE.bad(row, "the text is null, not a string")
+    hint = " (for conversations, pass chat=True)" if isinstance(text, Iterable) else ""
+    return SOURCE.bad(row, f"the text is {type(text).__name__}, not str or bytes{hint}")
+
+
+def _json_line(value: Any, row: int, field: str) -> bytes | Skipped:
+    record = value if isinstance(value, Mapping) else {field: None if is_null(value) else value}
+    kept = {name: record[name] for name in (field, "tools") if name in record}
+    try:
+        return json.dumps(kept if field in kept else dict.fromkeys(map(str, record)), default=_plain).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        return SOURCE.bad(row, f"the conversation must be what JSON can hold ({error})")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):  # pandas gives Parquet's lists so.
+        return _without_nulls(value.tolist())
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"it has a {type(value).__name__}")

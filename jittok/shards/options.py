@@ -1,0 +1,129 @@
+"""Check the options that decide the bytes of shards, and fill in their defaults."""
+
+import hashlib
+import json
+from numbers import Real
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+import numpy as np
+
+from jittok.corpora.reading import Reading
+from jittok.errors import InvalidTypeError, InvalidValueError, checked_integer
+from jittok.shards.layouts import id_type
+from jittok.shards.manifest import (
+    Chat,
+    Format,
+    Loss,
+    Options,
+)
+from jittok.tokenizer import Tokenizer, engine_of
+
+SHARD_TOKENS = 100_000_000
+_CONTEXT = 2048
+_LONGEST_CONTEXT = 1 << 24
+
+
+class CheckedOptions(NamedTuple):
+    today: Options
+    former: Options
+    """As releases that wrote only version 1 took the same arguments: they always added the id, and for llmc
+    too it was the tokenizer's end-of-text id."""
+
+
+def checked_options(
+    tok: Tokenizer,
+    *,
+    format: Any = "raw",  # noqa: A002
+    shard_tokens: Any = SHARD_TOKENS,
+    eot_id: Any = None,
+    add_special_tokens: Any = False,
+    val_fraction: Any = 0.0,
+    shuffle: Any = False,
+    seed: Any = 0,
+    context: Any = None,
+    stride: Any = None,
+    boundary_id: Any = "newline",
+    pad_id: Any = None,
+    chat: Any = False,
+    loss: Any = None,
+    reading: Reading | None = None,
+) -> CheckedOptions:
+    if not isinstance(tok, Tokenizer):
+        raise InvalidTypeError(f"tok must be a tokenizer from jittok.load, not {type(tok).__name__}.")
+    if format not in get_args(Format):
+        raise InvalidValueError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}.")
+    dtype = id_type(format, tok.vocab_size)
+
+    def fitting(name: str, token_id: object) -> int:
+        return _integer(name, token_id, 0, int(np.iinfo(dtype).max), f" to fit this layout's {dtype}")
+
+    if not chat and loss is not None:
+        raise InvalidValueError("loss applies only to conversations. Pass chat=True, or leave it out.")
+    conversation = _chat(tok, format, add_special_tokens, loss) if chat else msgspec.UNSET
+    slots = engine_of(tok).spec.template.single
+    first, last, eot_is_given = slots[0].content, slots[-1].content, eot_id is not None
+    if not eot_is_given:  # llm.c puts before each document what the tokenizer puts there.
+        eot_id = first if format == "llmc" and isinstance(first, int) else tok.eos_id
+    if eot_id is None:
+        raise InvalidValueError(
+            f"{tok!r} has no end-of-text token. Pass eot_id, the id to put between documents."
+        )
+    eot_id = fitting("eot_id", eot_id)
+    template_has_eot = eot_id == last or (format == "llmc" and eot_id == first)
+    self_delimited = not eot_is_given if chat else bool(add_special_tokens) and template_has_eot
+    shard_tokens = _integer("shard_tokens", shard_tokens, 1, (1 << 31) - 1 if format == "llmc" else 1 << 62)
+    if not isinstance(val_fraction, Real) or isinstance(val_fraction, bool):
+        raise InvalidTypeError(f"val_fraction must be a number, not {type(val_fraction).__name__}.")
+    if not 0 <= float(val_fraction) < 1:
+        raise InvalidValueError(f"val_fraction must be at least 0 and less than 1, not {val_fraction}.")
+    seed = _integer("seed", seed, 0, (1 << 63) - 1)
+    by_newline = isinstance(boundary_id, str) and boundary_id == "newline"
+    if format == "contexts":
+        context = _integer("context", _CONTEXT if context is None else context, 1, _LONGEST_CONTEXT)
+        stride = _integer("stride", context if stride is None else stride, 1, context)
+        boundary_id = tok.token_to_id(b"\n") if by_newline else boundary_id
+        boundary_id = None if boundary_id is None else fitting("boundary_id", boundary_id)
+        pad_id = fitting("pad_id", next(each for each in (pad_id, tok.pad_id, eot_id) if each is not None))
+    else:
+        boundary_id = None if by_newline else boundary_id
+        given = {"context": context, "stride": stride, "boundary_id": boundary_id, "pad_id": pad_id}
+        for name in (name for name, value in given.items() if value is not None):
+            raise InvalidValueError(f'{name} applies only to format="contexts", and format is "{format}".')
+    sampling = float(val_fraction), bool(shuffle), seed
+    rows = context, stride, boundary_id, pad_id
+    how = vars(reading) if reading else {}
+    options = Options(
+        format, shard_tokens, eot_id, bool(add_special_tokens), *sampling, *rows, **how, chat=conversation
+    )
+    former_eot_id = eot_id if eot_is_given or tok.eos_id is None else tok.eos_id
+    return CheckedOptions(
+        msgspec.structs.replace(options, self_delimited=self_delimited or msgspec.UNSET),
+        msgspec.structs.replace(options, eot_id=former_eot_id),
+    )
+
+
+def _chat(tok: Tokenizer, layout: Format, add_special_tokens: object, loss: Any) -> Chat:
+    if layout == "contexts":
+        raise InvalidValueError(
+            'format="contexts" cuts across conversations and holds no loss mask. Use another, and '
+            "jittok.packed for rows."
+        )
+    if add_special_tokens:
+        raise InvalidValueError(
+            "add_special_tokens does not go with conversations, whose template adds its own."
+        )
+    loss = "assistant" if loss is None else loss
+    if loss not in get_args(Loss):
+        raise InvalidValueError(f"loss must be one of {', '.join(get_args(Loss))}, not {loss!r:.60}.")
+    tok.encode_chats([], loss=loss)  # A fault of the template shows before the folder is touched.
+    settings = engine_of(tok).spec.settings  # The fingerprint leaves these out, and a template can read them.
+    roles = tok.unk_id, tok.mask_id, tok.cls_id, tok.sep_id
+    described = json.dumps([sorted(settings.chat_templates), sorted(settings.named_tokens), roles])
+    return Chat(hashlib.sha256(described.encode()).hexdigest(), loss)
+
+
+def _integer(name: str, value: object, lowest: int, highest: int, why: str = "") -> int:
+    if not lowest <= (number := checked_integer(name, value)) <= highest:
+        raise InvalidValueError(f"{name} must be from {lowest} to {highest:,}{why}, not {number:,}.")
+    return number

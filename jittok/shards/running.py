@@ -1,0 +1,95 @@
+"""Run a build, from the claim on its folder to its manifest."""
+
+import hashlib
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jittok.corpora.encoding import Encoded
+from jittok.encoding.threads import thread_count
+from jittok.errors import InvalidTypeError, JittokError, StorageError
+from jittok.formats.native import fingerprint
+from jittok.progress import progress as progress_bar
+from jittok.shards import manifest
+from jittok.shards.cluster import run_on_cluster
+from jittok.shards.feeding import Feed
+from jittok.shards.folder import claimed, continued, finish
+from jittok.shards.layouts import Layout, id_type
+from jittok.shards.local import run_locally
+from jittok.shards.manifest import Input, Manifest, Recipe, read_manifest
+from jittok.shards.opening import Shards, open_shards
+from jittok.shards.options import CheckedOptions
+from jittok.shards.rows import row_rule
+from jittok.shards.stream import Build
+from jittok.tokenizer import Tokenizer, engine_of
+
+
+def run(
+    tok: Tokenizer,
+    checked: CheckedOptions,
+    inputs: list[Input],
+    out: Path,
+    bundles: Sequence[Any] | Feed,
+    encode: Callable[[Any, int], Iterator[Encoded]],
+    *,
+    first_val_document: int | None = None,
+    check_inputs: Callable[[], None] = lambda: None,
+    threads: int | None,
+    executor: Any,
+    progress: bool,
+) -> Shards:
+    """Each bundle has a `size`, and `encode` takes it."""
+    from jittok import __version__
+
+    identity = manifest.TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
+    options = checked.today
+    recipe = Recipe(options.version, identity, options, id_type(options.format, tok.vocab_size), inputs)
+    recipe = continued(out, recipe, engine_of(tok), checked.former)
+    options = recipe.options
+    build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
+    feed = bundles if isinstance(bundles, Feed) else None
+    sizes = [] if isinstance(bundles, Feed) else [bundle.size for bundle in bundles]
+    digest = hashlib.sha256(msgspec.json.encode([__version__, recipe, sizes])).hexdigest()[:16]
+    if executor is not None and not hasattr(executor, "scheduler_info"):
+        raise InvalidTypeError(f"executor must be a dask.distributed.Client, not {type(executor).__name__}.")
+    threads = thread_count(1 if threads is None and executor is not None else threads)
+
+    def execute() -> Manifest:
+        # Texts in memory are not in the digest, so their ledger names the workers' folder.
+        name = feed.open_ledger(build.work) if feed else digest
+        work = bundles.checked_bundles(out) if isinstance(bundles, Feed) else bundles
+        with progress_bar(None if feed else sum(sizes), "Writing shards", enabled=progress) as advance:
+            if executor is None:
+                splits, skipped = run_locally(build, work, threads, advance)
+            else:
+                splits, skipped = run_on_cluster(build, work, threads, advance, client=executor, digest=name)
+        check_inputs()
+        fields: dict[str, Any] = msgspec.structs.asdict(recipe) | {
+            "inputs": [feed.identity] if feed else inputs
+        }
+        return Manifest(**fields, splits=splits, skipped_count=len(skipped), skipped=skipped)
+
+    try:
+        with claimed(out, recipe, digest, afresh=feed is not None and executor is None) as unfinished:
+            if options != checked.today:
+                warnings.warn(
+                    f"{out} was begun under an earlier rule, which it keeps: the id {options.eot_id} is "
+                    "added to every document. For today's delimiters, write to another folder.",
+                    stacklevel=3,
+                )
+            if unfinished:
+                finish(out, execute())
+        if feed and not unfinished:
+            feed.check_against(read_manifest(out).inputs, out)
+    except OSError as error:
+        if isinstance(error, JittokError) or (feed and error is feed.failure):
+            raise
+        failure = StorageError(
+            f"Cannot write shards to {out}: {error}. Once that is mended, the same command resumes."
+        )
+        failure.errno = error.errno
+        raise failure from error
+    return open_shards(out)

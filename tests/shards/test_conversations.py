@@ -1,0 +1,168 @@
+"""Conversations become shards with a loss mask, from any source and in any layout that can hold one."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from pyarrow import feather
+
+import jittok
+from jittok.shards.retokenizing import retokenize
+from jittok.shards.stream import draws
+from jittok.shards.verification import verify_shards
+from tests.shards.chats import RECORDS, TEMPLATE, expected, stored, write_jsonl
+from tests.shards.corpora import EOT, FORMATS, contents, interrupted_after, options_for
+
+STORED = Path(__file__).with_name("version_2") / "chat"
+EXPECTED = [expected(record) for record in RECORDS]
+
+
+@pytest.fixture(scope="module")
+def tok(gpt2):
+    return gpt2.with_chat_template(TEMPLATE)
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return write_jsonl(tmp_path / "chats.jsonl")
+
+
+def table():
+    return pa.table({name: [record.get(name) for record in RECORDS] for name in ("messages", "tools")})
+
+
+@pytest.mark.parametrize("eot_id", [None, 7])
+@pytest.mark.parametrize("layout", FORMATS[:3])
+def test_each_split_has_its_ids_and_masks(layout, eot_id, tok, corpus, out):
+    options = options_for(layout, shard_tokens=500, val_fraction=0.2, eot_id=eot_id)
+    jittok.write_shards(tok, corpus, out, chat=True, **options)
+    for split in ("train", "val"):
+        held_out = draws(0, 0, len(RECORDS)) < 0.2
+        wanted = [each for each, is_val in zip(EXPECTED, held_out, strict=True) if is_val == (split == "val")]
+        assert stored(jittok.open_shards(out, split=split)) == wanted
+    assert verify_shards(out)["tokens"] == sum(len(ids) + (eot_id is not None) for ids, _ in EXPECTED)
+    assert sum(sum(path.read_bytes()) for path in out.glob("*.mask")) == sum(
+        sum(mask) for _, mask in EXPECTED
+    )
+
+
+@pytest.mark.parametrize("loss", ["assistant", "last", "all"])
+def test_the_files_hold_the_conversations_end_to_end(loss, tok, corpus, out):
+    jittok.write_shards(tok, corpus, out, chat=True, loss=loss)
+    ids, mask = map(np.concatenate, zip(*(expected(record, loss) for record in RECORDS), strict=True))
+    assert np.fromfile(out / "train_000000.bin", "<u2").tolist() == ids.tolist()
+    assert np.fromfile(out / "train_000000.mask", bool).tolist() == mask.tolist()
+    assert ids[-1] == EOT != ids[-2]
+
+
+def test_tables_give_what_json_gives(tok, tmp_path):
+    as_text = table().set_column(1, "tools", [[json.dumps(record.get("tools")) for record in RECORDS]])
+    pq.write_table(table(), tmp_path / "a.parquet", row_group_size=7)
+    pq.write_table(as_text, tmp_path / "b.parquet")
+    feather.write_feather(table(), tmp_path / "c.arrow", chunksize=9)
+    for name in ("a.parquet", "b.parquet", "c.arrow"):
+        assert stored(jittok.write_shards(tok, tmp_path / name, tmp_path / name[0], chat=True)) == EXPECTED
+
+
+@pytest.mark.parametrize("library", ["builtins", "pyarrow", "pandas", "polars", "datasets"])
+def test_records_and_columns_in_memory(library, tok, out):
+    module = pytest.importorskip(library)
+    whole = {
+        "builtins": lambda: iter(RECORDS),
+        "pyarrow": table,
+        "pandas": lambda: table().to_pandas(),
+        "polars": lambda: module.from_arrow(table()),
+        "datasets": lambda: module.Dataset(table()),
+    }[library]()
+    assert stored(jittok.write_shards(tok, out=out / "records", texts=whole, chat=True)) == EXPECTED
+    column = [record["messages"] for record in RECORDS] if library == "builtins" else whole["messages"]
+    shards = jittok.write_shards(tok, out=out / "column", texts=column, chat=True)
+    assert stored(shards) == [expected({"messages": record["messages"]}) for record in RECORDS]
+
+
+def test_any_field_can_be_named(tok, corpus, out):
+    write_jsonl(corpus, [{"text": RECORDS[0]["messages"]}])
+    with pytest.raises(ValueError, match="no field 'messages'"):
+        jittok.write_shards(tok, corpus, out, chat=True)
+    assert stored(jittok.write_shards(tok, corpus, out, chat=True, field="text")) == EXPECTED[:1]
+
+
+def test_bad_conversations_are_named_or_left_out(tok, corpus, out):
+    question = RECORDS[0]["messages"][0]
+    bad = [{"messages": [question, {"content": "a"}]}, {"messages": "a"}, {"messages": [question]}, []]
+    write_jsonl(corpus, [*RECORDS, *bad, RECORDS[0] | {"tools": "{"}, RECORDS[1]])
+    with pytest.raises(ValueError, match=r"chats\.jsonl, line 61: .*[Mm]essage 1.*role"):
+        jittok.write_shards(tok, corpus, out, chat=True)
+    shards = jittok.write_shards(tok, corpus, out, chat=True, on_error="skip")
+    assert stored(shards) == [*EXPECTED, EXPECTED[1]]
+    assert [each["line"] for each in shards.manifest["skipped"]] == [61, 62, 63, 64, 65]
+
+
+@pytest.mark.parametrize("template", [None, "{% for %}"])
+def test_a_fault_of_the_template_is_never_skipped(template, gpt2, corpus, out):
+    with pytest.raises(jittok.JittokError, match="template"):
+        jittok.write_shards(gpt2.with_chat_template(template), corpus, out, chat=True, on_error="skip")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "contexts"},
+        {"add_special_tokens": True},
+        {"separator": "\n"},
+        {"loss": "user"},
+        {"input_format": "csv"},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_options_that_do_not_go_with_conversations(options, tok, corpus, out):
+    with pytest.raises(ValueError, match=next(iter(options))):
+        jittok.write_shards(tok, corpus, out, chat=True, **options)
+    assert not out.exists()
+
+
+@pytest.mark.parametrize("layout", ["raw", "llmc"])
+def test_a_job_resumes_only_with_its_template_and_loss(layout, tok, corpus, out):
+    options = options_for(layout, chat=True, shard_tokens=500)
+    with interrupted_after(3):
+        jittok.write_shards(tok, corpus, out, **options)
+    with pytest.raises(ValueError, match="with loss='assistant', not 'last'"):
+        jittok.write_shards(tok, corpus, out, loss="last", **options)
+    with pytest.raises(ValueError, match="another chat template"):
+        jittok.write_shards(tok.with_chat_template("a" + TEMPLATE), corpus, out, **options)
+    with pytest.raises(ValueError, match="from conversations"):
+        jittok.write_shards(tok, corpus, out, **options | {"chat": False})
+    jittok.write_shards(tok, corpus, out, **options)
+    jittok.write_shards(tok, corpus, out.with_name("unbroken"), **options)
+    assert contents(out) == contents(out.with_name("unbroken"))
+
+
+def test_a_folder_of_version_2_opens_and_is_still_what_is_written(tok, out):
+    assert stored(jittok.open_shards(STORED)) == EXPECTED[:3]
+    jittok.write_shards(tok, out=out, texts=RECORDS[:3], chat=True, shard_tokens=50)
+    assert contents(out) == contents(STORED)
+
+
+def test_verify_covers_the_mask(out):
+    mask = shutil.copytree(STORED, out) / "train_000000.mask"
+    for damaged in (b"\1" + mask.read_bytes()[1:], b"\0"):
+        mask.write_bytes(damaged)
+        with pytest.raises(ValueError, match=r"train_000000\.mask is damaged"):
+            verify_shards(out)
+
+
+def test_retokenize_does_not_lose_the_mask(gpt2, out):
+    with pytest.raises(ValueError, match="loss mask"):
+        retokenize(gpt2, gpt2, STORED, out)
+
+
+def test_packed_rows_have_the_stored_mask():
+    rows = jittok.packed(jittok.open_shards(STORED), 256)
+    labels = np.concatenate([rows[row]["labels"] for row in range(len(rows))])
+    assert sorted(labels[labels != -100]) == sorted(
+        np.concatenate([np.compress(m, ids) for ids, m in EXPECTED[:3]])
+    )
