@@ -1,5 +1,6 @@
 """`packed`: what its rows hold, and in which order."""
 
+import json
 import pickle
 import warnings
 
@@ -8,6 +9,7 @@ import pytest
 
 import jittok
 from tests.shards.corpora import EOT
+from tests.support.vocabularies import reference
 from tests.training_data.stores import DOCUMENT_FORMATS, batch_of, listed, segments, stored_documents, written
 
 
@@ -44,6 +46,29 @@ def test_a_worked_example():
         },
     ]
     assert repr(data) == "<Packed 4 documents in 2 rows of 6 ids: 25.00% padding>"
+
+
+@pytest.mark.parametrize("eot_id", [None, EOT])
+@pytest.mark.parametrize("layout", DOCUMENT_FORMATS)
+def test_labels_follow_the_mask_that_chat_shards_store(gpt2, tmp_path, layout, eot_id):
+    template = (
+        "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>{% endfor %}"
+        "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
+    )
+    tok = gpt2.with_special_tokens({"<s>": 50257, "</s>": 50258}).with_chat_template(template)
+    answers = [" ".join(["yes"] * count) for count in range(1, 20)]
+    with (tmp_path / "chats.jsonl").open("w") as file:
+        for answer in answers:
+            messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": answer}]
+            print(json.dumps({"messages": messages}), file=file)
+    options = {"format": layout, "eot_id": eot_id, "shard_tokens": 50, "progress": False}
+    shards = jittok.write_shards(tok, tmp_path / "chats.jsonl", tmp_path / "out", chat=True, **options)
+    found, encode = segments(jittok.packed(shards, 64, seed=0)), reference("embedded").encode
+    prompt, end = [50257, *encode("user\nHi"), 50258, 50257, *encode("assistant\n")], [EOT] * bool(eot_id)
+    for answer in answers:
+        learned = [*encode(answer), 50258]
+        found.remove((prompt + learned + end, [-100] * len(prompt) + learned + [-100] * len(end)))
+    assert all((set(ids), set(labels)) == ({EOT}, {-100}) for ids, labels in found)
 
 
 def test_several_sets_share_rows(gpt2, tmp_path):
