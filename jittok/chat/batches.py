@@ -68,7 +68,7 @@ def _rows(conversations: Any) -> Iterable[Any]:
         raise InvalidTypeError(
             f"conversations is a whole {type(conversations).__name__}. Pass one of its columns."
         )
-    # The items of an Arrow column are its own scalars, and those of a polars column are series.
+    # The items of an Arrow column are its own scalars.
     return (each.as_py() if hasattr(each, "as_py") else each for each in conversations)
 
 

@@ -45,12 +45,14 @@ class _Tokens:
         self.variables = template_variables(spec)
         self._special = [token for token in spec.added_tokens if token.special]
         self._may_be_normalized = bool(spec.normalizers) and any(each.normalized for each in self._special)
+        self._id_count = 2 + max((token.id for token in self._special), default=0)
         self.suspicion = lru_cache(16)(self._suspicion)
 
     def _suspicion(self, template: ChatTemplate, allowed: frozenset[str]) -> tuple[Suspicion, Any] | None:
         refused = [token for token in self._special if token.content not in allowed]
         contents = [token.content for token in refused]
-        ids = np.array([token.id for token in refused])
+        ids = np.zeros(self._id_count, np.bool_)
+        ids[[token.id for token in refused]] = True
         return (Suspicion(contents, template.literals, self._may_be_normalized), ids) if refused else None
 
 
@@ -74,8 +76,10 @@ class ChatEncoder:
 
     def prepare(self, conversation: Conversation) -> Prepared:
         guard = self._tokens.suspicion(conversation.template, self._allowed)
-        traces = guard is not None and guard[0].is_raised_by(conversation.texts)
-        rendered = self.renderer.render(conversation, traces)
+        rendered = self.renderer.render(conversation)
+        traces = guard is not None and guard[0].is_raised_by(conversation.texts + rendered.derived)
+        if traces:
+            rendered = self.renderer.render(conversation, traces=True)
         prepared = Prepared(
             rendered.text, self._answers.ranges(conversation, rendered) if self._answers else []
         )
@@ -139,7 +143,7 @@ class ChatEncoder:
         """Where the special tokens start that the template did not write in full."""
         batch = self._encoded([text], escape, True, 1)
         assert batch.spans is not None
-        places = np.flatnonzero(np.isin(batch.ids, refused))
+        places = np.flatnonzero(refused.take(batch.ids, mode="clip"))
         starts = []
         for id_, (start, end) in zip(batch.ids[places].tolist(), batch.spans[places].tolist(), strict=True):
             spelled = text[start:end]

@@ -1,42 +1,51 @@
 """A quick test of whether a conversation's text could spell a special token in the template's output.
 
-A template may join, cut and change the case of what it is given, so the test asks for far less than a whole
-token. A wrong yes costs only a slower run.
+The output is joined from the template's own strings, the conversation's, and those that the template derived
+by cutting or changing them. A token that is not the template's lies within one of the last two kinds, starts
+at the end of one, or ends at the start of one. A wrong yes costs only a slower run.
 """
 
+import re
 from collections.abc import Collection
 
 
 class Suspicion:
     def __init__(self, tokens: Collection[str], literals: Collection[str], may_be_normalized: bool) -> None:
         """`tokens` are those that must stay text, and `literals` are the template's own strings."""
-        signs = {frozenset(each for each in token if not each.isalnum()) for token in tokens}
-        self._signs = [each for each in signs if not any(other < each for other in signs)]
-        self._only_ascii = may_be_normalized
-        self._longest = max(map(len, tokens), default=0)
-        self._firsts = {token[0] for token in tokens}
-
-        # A token may also be part the template's and part a message's.
-        starts = {token[:size] for token in tokens for size in range(1, len(token))}
-        ends = {token[size:] for token in tokens for size in range(1, len(token))}
-        sizes = range(1, self._longest)
-        opened = {literal[-size:] for literal in literals for size in sizes} & starts
-        rests = {token[len(start) :] for start in opened for token in tokens if token.startswith(start)}
-        self._rests = {rest[:size].lower() for rest in rests for size in (1, 2, 3)}
-        self._short_rests = tuple(rest.lower() for rest in rests if len(rest) < 3)
-        self._closes = any(literal[:size] in ends for literal in literals for size in sizes)
+        self._may_be_normalized = may_be_normalized
+        self._longest = max(map(len, tokens))
+        self._starts = {token[:size] for token in tokens for size in range(1, len(token))}
+        self._searches = {
+            first: re.compile("|".join(re.escape(token) for token in tokens if token[0] == first)).search
+            for first in {token[0] for token in tokens}
+        }
+        opened = {literal[-size:] for literal in literals for size in range(1, self._longest)} & self._starts
+        rests = {
+            token[len(start) :].lstrip() for start in opened for token in tokens if token.startswith(start)
+        }
+        self._rest_starts = {rest[:size] for rest in rests for size in (1, 2, 3)}
+        self._short_rests = tuple(rest for rest in rests if len(rest) < 3)
 
     def is_raised_by(self, texts: list[str]) -> bool:
         joined = "".join(texts)
-        for signs in self._signs:
-            if all(sign in joined for sign in signs):
-                return True
-        if self._only_ascii and not joined.isascii():
+        if self._may_be_normalized and not joined.isascii():
             return True
-        if self._rests:
+        for first, search in self._searches.items():
+            if first in joined and (self._may_be_normalized or search(joined) or self._opens(first, texts)):
+                return True
+        if self._rest_starts:
             for text in texts:
-                head = text.lstrip()[:3].lower()
-                if head in self._rests or head.startswith(self._short_rests):
+                start = text.lstrip()[:3]
+                if start in self._rest_starts or start.startswith(self._short_rests):
                     return True
-        firsts = [first for first in self._firsts if first in joined] if self._closes else ()
-        return any(first in text.rstrip()[-self._longest :] for first in firsts for text in texts)
+        return False
+
+    def _opens(self, first: str, texts: list[str]) -> bool:
+        """Whether a text ends with the start of a token, before or after it is trimmed."""
+        for text in texts:
+            end = text.rstrip()[-self._longest :]
+            while (place := end.find(first)) >= 0:
+                if end[place:] in self._starts:
+                    return True
+                end = end[place + 1 :]
+        return first.isspace()

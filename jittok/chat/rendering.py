@@ -12,6 +12,11 @@ from jittok.spec.settings import DEFAULT_TEMPLATE, Settings
 
 _GO_ON_HERE = "CONTINUE_FINAL_MESSAGE_TAG "
 """It ends with a space, which shows whether the template trims. Some templates look for these very words."""
+_NOT_VARIABLES = {
+    *("tokenize", "padding", "truncation", "max_length", "return_tensors", "return_dict", "loss", "messages"),
+    *("return_assistant_tokens_mask", "add_special_tokens", "allowed_special", "threads"),
+}
+"""Keywords of `apply_chat_template`, or of a neighbouring method, which would do nothing here in silence."""
 _NAMING_KEYS = ("role", "type")
 """A template may build its own token around a plain word here, as in `'<|' + role + '|>'`."""
 
@@ -38,6 +43,7 @@ class Rendered(NamedTuple):
     """If it was traced, the text with a NUL for each character of the conversation's `texts`."""
     pieces: list[str]
     marks: list[Mark]
+    derived: list[str]
 
 
 class Renderer:
@@ -58,6 +64,12 @@ class Renderer:
                 "last. Pass only one."
             )
         variables = dict(options.variables)
+        if not _NOT_VARIABLES.isdisjoint(variables):
+            name = min(_NOT_VARIABLES.intersection(variables))
+            raise InvalidTypeError(
+                f"This method has no {name}, and a template would pass over it. render_chat gives text, "
+                "encode_chat ids, and encode_chats arrays, with loss and max_length."
+            )
         self._document_texts: list[str] = []
         self._tool_texts: list[str] = []
         self._documents = plain_records("documents", variables.pop("documents", None), self._document_texts)
@@ -99,7 +111,7 @@ class Renderer:
             given = {name: _quoted(value) for name, value in given.items()}
         run = (TracingRun if traces else Run)(len(messages), sum(map(len, texts)) + 16 * len(texts))
         text = template.render({**self.variables, **given, **variables}, run)
-        return Rendered(str.__str__(text), own_characters(text), run.pieces, run.marks)
+        return Rendered(str.__str__(text), own_characters(text), run.pieces, run.marks, run.derived)
 
 
 def _chosen(settings: Settings, asked: str | None, has_tools: bool) -> ChatTemplate:

@@ -47,6 +47,7 @@ class Generator(CodeGenerator):
             self.writeline("item = ")
             self._write_item(statement, frame)
             self.writeline(f"if type(item) is dict and 'role' in item: {self._mark(frame, loop, 'item')}")
+            self.writeline("elif type(item) is str and len(item) == 1: run.cut(item)")
 
     def _write_item(self, loop: nodes.For, frame: Frame) -> None:
         """What the loop is at: its variable, or the item that this is an index of."""
@@ -114,7 +115,9 @@ class Generator(CodeGenerator):
         if isinstance(node.arg, nodes.Const) and isinstance(node.arg.value, str):
             self._write_look_up(node.node, node.arg.value, "getitem", frame)
         else:
+            self.write("(run.cut(value) if isinstance(value := ")
             super().visit_Getitem(node, frame)
+            self.write(", str) else value)")
 
     def _write_look_up(self, owner: nodes.Expr, key: str, otherwise: str, frame: Frame) -> None:
         self.write(f"(owner[{key!r}] if type(owner := ")
@@ -126,12 +129,13 @@ class Generator(CodeGenerator):
         if forward_caller or not isinstance(method, nodes.Getattr) or method.attr not in _HARMLESS_METHODS:
             super().visit_Call(node, frame, forward_caller=forward_caller)
             return
-        self.write(f"(owner.{method.attr} if type(owner := ")
+        cuts = method.attr == "split" or (method.attr.endswith("strip") and not _takes_only_spaces(node))
+        self.write("run.cut(" * cuts + f"(owner.{method.attr} if type(owner := ")
         self.visit(method.node, frame)
         kind = _HARMLESS_METHODS[method.attr]
         self.write(f") is {kind} else environment.method(context, owner, {method.attr!r}))(*()")
         self.signature(node, frame)
-        self.write(")")
+        self.write(")" + ")" * cuts)
 
     def visit_Filter(self, node: nodes.Filter, frame: Frame) -> None:
         has_arguments = node.args or node.kwargs or node.dyn_args or node.dyn_kwargs
@@ -141,6 +145,11 @@ class Generator(CodeGenerator):
         self.write("(owner.strip() if type(owner := ")
         self.visit(node.node, frame)
         self.write(f") is str else {self.filters['trim']}(context, owner))")
+
+
+def _takes_only_spaces(call: nodes.Call) -> bool:
+    given = [each for each in call.iter_child_nodes() if each is not call.node]
+    return all(isinstance(each, nodes.Const) and str(each.value).isspace() for each in given)
 
 
 class TracingGenerator(Generator):

@@ -32,6 +32,8 @@ class Run:
     def __init__(self, message_count: int, given_size: int) -> None:
         self.pieces: list[str] = []
         self.marks: list[Mark] = []
+        self.derived: list[str] = []
+        """The strings that were made otherwise than by joining others, or by trimming their spaces."""
         self.next_look = monotonic() + _SECONDS_BETWEEN_LOOKS
         self._seconds = limits.SECONDS + limits.SECONDS_A_MESSAGE * message_count
         self._deadline = 0.0
@@ -69,6 +71,23 @@ class Run:
         self._check(size)
         return value
 
+    def cut(self, value: Any) -> Any:
+        """Count and note a stretch of a string, or several."""
+        if isinstance(value, str) or (type(value) is list and value and isinstance(value[0], str)):
+            self._left -= (
+                len(value) + limits.ITEM_SIZE if isinstance(value, str) else size_of(value, self._largest)
+            )
+            self._check(0)
+            self.noted(value)
+        return value
+
+    def noted(self, value: Any) -> Any:
+        if isinstance(value, str):
+            self.derived.append(value)
+        elif isinstance(value, list | tuple):
+            self.derived += [each for each in value if isinstance(each, str)]
+        return value
+
     def concat(self, pieces: list[str]) -> str:
         size = sum(map(len, pieces))
         self._left -= size
@@ -91,7 +110,10 @@ class Run:
             self.look(self.pieces)
         arguments = [list(each) if isinstance(each, Iterator) else each for each in arguments]
         self._check(foreseen_size(name, arguments, keywords, self._largest))
-        return self.built(self._result(name, function, arguments, keywords))
+        if name == "join":  # Its items may be a string's characters.
+            for each in arguments:
+                self.noted(each)
+        return self.built(self.noted(self._result(name, function, arguments, keywords)))
 
     def _result(
         self, name: str, function: Callable[..., Any], arguments: Sequence[Any], keywords: Mapping[str, Any]
