@@ -64,12 +64,17 @@ class ChatError(InvalidValueError):
     """One conversation cannot be rendered or masked. `conversation` and `message` are indices, or None."""
 
     def __init__(self, problem: str, *, message: int | None = None, conversation: int | None = None) -> None:
+        super().__init__(problem)
         self.problem, self.message, self.conversation = problem, message, conversation
-        places = [] if message is None else [f"message {message}"]
-        self.reason = ": ".join([*places, problem])
+
+    @property
+    def reason(self) -> str:
         """The text without the conversation's index."""
-        whose = "The conversation" if conversation is None else f"Conversation {conversation}"
-        super().__init__(f"{', '.join([whose, *places])}: {problem}")
+        return self.problem if self.message is None else f"message {self.message}: {self.problem}"
+
+    def __str__(self) -> str:
+        whose = "The conversation" if self.conversation is None else f"Conversation {self.conversation}"
+        return f"{whose}{':' if self.message is None else ','} {self.reason}"
 
 
 class ChatTypeError(ChatError, InvalidTypeError):

@@ -18,6 +18,8 @@ CLONE = Path(__file__).resolve().parents[1]
 VENV = CLONE / (os.environ.get("JITTOK_VENV") or ".venv")
 PROGRAMS, SUFFIX = (VENV / "Scripts", ".exe") if os.name == "nt" else (VENV / "bin", "")
 PYTHON = PROGRAMS / f"python{SUFFIX}"
+TRL = "trl==1.20.0"
+"""The tests read its chat templates. It is in no extra, since its requirements would bring torch."""
 
 
 def install(extras: str = "") -> None:
@@ -30,7 +32,10 @@ def install(extras: str = "") -> None:
     if not installed.exists() or installed.read_bytes() != wanted:
         print(f"Installing jittok in {VENV}", file=sys.stderr)
         project = f".[{extras}]" if extras else "."
-        _prepare(PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-e", project)
+        pip = (PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+        _prepare(*pip, "-e", project)
+        if "test" in extras.split(","):
+            _prepare(*pip, "--no-deps", TRL)
         installed.write_bytes(wanted)
 
 

@@ -43,12 +43,15 @@ def learn_frame(renderer: Renderer, conversation: Conversation, eos: str) -> Fra
     )
     asked = probe._replace(messages=probe.messages[:-3])
     prompt = _prompt(renderer, asked, text[: first[0]], _QUESTIONS[0])
-    if not prompt and _text(renderer, asked, True) != _text(renderer, asked, False):
+    prompts = {prompt, _prompt_after_a_tool(renderer, asked)} - {""}
+    has_prompt = _text(renderer, asked, True) != _text(renderer, asked, False)
+    shared = next(prompt[:size] for size in range(len(prompt), -1, -1) if lead.startswith(prompt[:size]))
+    if has_prompt and not prompt:
         header = ""  # All of the prompt stands before the turn.
     else:
-        shared = next(prompt[:size] for size in range(len(prompt), -1, -1) if lead.startswith(prompt[:size]))
-        header = _REASONING.sub("", shared if shared.strip() else lead.rstrip(" "))
-    prompts = {prompt, _prompt_after_a_tool(renderer, asked)} - {""}
+        header = _REASONING.sub("", shared if has_prompt and shared.strip() else lead.rstrip(" "))
+    if not has_prompt and header.strip():
+        prompts = set()  # What follows the last message is then no prompt, or else it is the header.
     closer, surplus = _ending(tail.strip(), last_tail.strip(), eos)
     return Frame(tuple(sorted(prompts, key=len, reverse=True)), header, closer, surplus)
 

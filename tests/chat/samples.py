@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,9 @@ CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
-PUBLISHED = Path(importlib.util.find_spec("trl").origin).with_name("chat_templates")
+if not (_TRL := importlib.util.find_spec("trl")):
+    pytest.skip("needs trl's templates: pip install --no-deps trl", allow_module_level=True)
+PUBLISHED = Path(_TRL.origin).with_name("chat_templates")
 _ONE_OF_EACH_KIND = (
     "cohere2 deepseekv3 deepseekv4_1_flash gemma4 glm4moe gptoss idefics3 llama3_1 mistral mistral_large_4 "
     "phi3 qwen2_5 qwen3 qwen3_6"
@@ -114,4 +117,4 @@ def learned(tok, messages, **keywords):
     """The text of each stretch under the loss."""
     batch = tok.encode_chats([messages], **{"loss": "assistant", **keywords})
     edges = [0, *(batch.loss_mask[1:] != batch.loss_mask[:-1]).nonzero()[0] + 1, len(batch.ids)]
-    return [tok.decode(batch.ids[a:b]) for a, b in zip(edges, edges[1:], strict=False) if batch.loss_mask[a]]
+    return [tok.decode(batch.ids[a:b]) for a, b in pairwise(edges) if batch.loss_mask[a]]

@@ -33,25 +33,31 @@ def tok():
             "{% macro all(ms) %}{% for m in ms %}" + TURN + "{% endfor %}{% endmacro %}:{{ all(messages) }}",
             ENDED,
         ),
-        ("{% set all %} " + CHATML + "{% endset %}{{ all | trim }}", ENDED),
+        ("{% set all %} " + CHATML + "{% endset %}{{ all.lstrip() }}", ENDED),
         (
             "{% for pair in messages | batch(2) %}{% for m in pair %}" + TURN + "{% endfor %}{% endfor %}",
             ENDED,
         ),
         ("{% for m in messages if m.role != 'system' %}" + TURN + "{% continue %}{% endfor %}!", ENDED),
         (
-            "{% for m in messages %}{% if not loop.first %}<|im_end|>{% endif %}{{ m.role }}:\n{{ m.content }}"
-            "{% endfor %}<|im_end|>",
+            (
+                "{% for m in messages %}{% if not loop.first %}<|im_end|>{% endif %}{{ m.role }}:\n{{ m.content }}"
+                "{% endfor %}<|im_end|>"
+            ),
             ENDED,
         ),
         (
-            "{% for m in messages %}{{ m.content }}{% if m.role == 'user' %}\nBot:\n{% else %}<|im_end|>"
-            "{% if not loop.last %}\nYou: {% endif %}{% endif %}{% endfor %}",
+            (
+                "{% for m in messages %}{{ m.content }}{% if m.role == 'user' %}\nBot:\n{% else %}<|im_end|>"
+                "{% if not loop.last %}\nYou: {% endif %}{% endif %}{% endfor %}"
+            ),
             ENDED,
         ),
         (
-            "{% for m in messages %}{{ m.role | upper }}: {{ m.content }}{{ '\n' }}{% endfor %}"
-            "{% if add_generation_prompt %}ASSISTANT:{% endif %}",
+            (
+                "{% for m in messages %}{{ m.role | upper }}: {{ m.content }}{{ '\n' }}{% endfor %}"
+                "{% if add_generation_prompt %}ASSISTANT:{% endif %}"
+            ),
             [" b\n", " d\n"],
         ),
         ("{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}", ENDED),

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import numpy as np
 import pytest
 
 import jittok
@@ -33,8 +34,6 @@ DOUBLING = (
     ],
 )
 def test_it_reaches_no_object_and_no_file(gpt2, template):
-    import numpy as np
-
     with pytest.raises(jittok.JittokError, match="fails on it"):
         gpt2.render_chat(DIALOGUE, chat_template=template, image=np.zeros(1))
 
