@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
+from jittok.corpora.defaults import TEXT_FIELD
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError, OutOfMemoryError
 from jittok.formats.sources import Loaded, read
@@ -54,10 +55,13 @@ def train(
     pattern: str = GPT2_PATTERN,
     special_tokens: Iterable[str] = (),
     separator: str | None = None,
-    field: str = "text",
+    field: str = TEXT_FIELD,
     encoding: str = "utf-8",
     on_error: Literal["raise", "skip"] = "raise",
     input_format: str | None = None,
+    delimiter: str | None = None,
+    quoting: bool | int | str | None = None,
+    compression: str | None = None,
     threads: int | None = None,
     progress: bool = True,
 ) -> Tokenizer:
@@ -72,7 +76,7 @@ def train(
     """
     from jittok.training.train import trained
 
-    reading = separator, field, encoding, on_error, input_format
+    reading = separator, field, encoding, on_error, input_format, delimiter, quoting, compression
     spec = trained(texts, files, reading, vocab_size, pattern, special_tokens, threads, progress)
     return Tokenizer(Loaded(spec, "trained", known=False))
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jittok.batch import TokenBatch
+from jittok.corpora.defaults import TEXT_FIELD
 from jittok.decoding.ids import checked_id
 from jittok.encoding.encoder import NONE_ALLOWED, Allowed
 from jittok.encoding.ids_job import IdsJob
@@ -345,10 +346,13 @@ class Tokenizer:
         paths: Paths,
         *,
         separator: str | None = None,
-        field: str = "text",
+        field: str = TEXT_FIELD,
         encoding: str = "utf-8",
         on_error: Literal["raise", "skip"] = "raise",
         input_format: str | None = None,
+        delimiter: str | None = None,
+        quoting: bool | int | str | None = None,
+        compression: str | None = None,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
         threads: int | None = None,
@@ -366,7 +370,7 @@ class Tokenizer:
         from jittok.corpora.encoding import encode_files
         from jittok.corpora.reading import Reading
 
-        reading = Reading(separator, field, encoding, on_error, input_format)
+        reading = Reading(separator, field, encoding, on_error, input_format, delimiter, quoting, compression)
         options = self._encoder.options(add_special_tokens, allowed_special)
         return encode_files(self._encoder, paths, reading, options, threads, progress)
 
@@ -375,10 +379,13 @@ class Tokenizer:
         paths: Paths,
         *,
         separator: str | None = None,
-        field: str = "text",
+        field: str = TEXT_FIELD,
         encoding: str = "utf-8",
         on_error: Literal["raise", "skip"] = "raise",
         input_format: str | None = None,
+        delimiter: str | None = None,
+        quoting: bool | int | str | None = None,
+        compression: str | None = None,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
         threads: int | None = None,
@@ -393,7 +400,7 @@ class Tokenizer:
         from jittok.corpora.encoding import count_files
         from jittok.corpora.reading import Reading
 
-        reading = Reading(separator, field, encoding, on_error, input_format)
+        reading = Reading(separator, field, encoding, on_error, input_format, delimiter, quoting, compression)
         options = self._encoder.options(add_special_tokens, allowed_special, keeps_ids=False)
         return count_files(self._encoder, paths, reading, options, threads, progress)
 

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import jittok
+from jittok.corpora.defaults import TEXT_FIELD
 
 Decorator = Callable[[Any], Any]
 
@@ -26,6 +27,10 @@ def together(*decorators: Decorator) -> Decorator:
 def _unescaped(text: str) -> str:
     """A shell makes a newline awkward to type."""
     return re.sub(r"\\([nrt0\\])", lambda found: _ESCAPES[found[1]], text)
+
+
+def _delimiter(text: str) -> str:
+    return "\t" if text.lower() == "tab" else _unescaped(text)
 
 
 def separator(meaning: str, **details: Any) -> Decorator:
@@ -67,13 +72,33 @@ loading = together(
     ),
     loading_details,
 )
+READING = (
+    "separator",
+    "field",
+    "encoding",
+    "on_error",
+    "input_format",
+    "delimiter",
+    "quoting",
+    "compression",
+)
 reading = together(
     separator(r"Cut plain text into documents at this text; '\n' makes each line one."),
     click.option("--field", metavar="NAME", default="text", help="The column that holds the text."),
     click.option(
         "--input-format",
         metavar="FORMAT",
-        help="text, jsonl, parquet, arrow, csv or tsv.  [default: by each file's suffix]",
+        help="text, jsonl, json, parquet, arrow, csv or tsv.  [default: by each file's suffix]",
+    ),
+    click.option(
+        "--delimiter",
+        metavar="CHARACTER",
+        type=_delimiter,
+        help="What parts the cells of a table, such as ';' or tab.  [default: by the header]",
+    ),
+    click.option("--quoting", metavar="RULE", help="minimal, or none if a table's quotes are plain text."),
+    click.option(
+        "--compression", metavar="NAME", help="gzip, zstd, xz, bz2 or none.  [default: by each file's suffix]"
     ),
     click.option("--encoding", metavar="NAME", default="utf-8", help="The encoding of the files."),
     click.option(
@@ -117,8 +142,8 @@ def template(default: bool) -> Decorator:
 
 def check_field(paths: tuple[str, ...], given: dict[str, Any]) -> None:
     """Records that come through a pipe, or under an odd suffix, would silently be taken for plain text."""
-    from jittok.corpora.files import list_files
     from jittok.corpora.reading import Reading
+    from jittok.corpora.sources.files import list_files
 
     reading = Reading(field=given["field"], input_format=given["input_format"])
     is_named = reading.field != Reading.field
@@ -135,6 +160,8 @@ def check_chat(paths: tuple[str, ...], given: dict[str, Any]) -> None:
     if not given.get("chat"):
         if given.get("loss") or given.get("chat_template"):
             raise click.UsageError("--loss and --chat-template go with --chat.")
+        if not is_given("field"):
+            given["field"] = TEXT_FIELD
         check_field(paths, given)
     elif is_given("add_special_tokens"):
         raise click.UsageError(

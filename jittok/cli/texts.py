@@ -135,8 +135,8 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
     from jittok.corpora.bundles import Bundle, FileRange
     from jittok.corpora.conversations import ChatReading, encode_conversations
     from jittok.corpora.encoding import Encoded, encode_bundle
-    from jittok.corpora.files import list_files
     from jittok.corpora.reading import Reading
+    from jittok.corpora.sources.files import list_files
 
     paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
     options.check_chat(paths, given)
@@ -144,9 +144,7 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
         raise click.UsageError(
             "--chat reads conversations from files or standard input, and takes no --text."
         )
-    reading = (ChatReading if chat else Reading)(
-        **options.take(given, "separator", "field", "encoding", "on_error", "input_format")
-    )
+    reading = (ChatReading if chat else Reading)(**options.take(given, *options.READING))
     if text is not None and (paths or reading != Reading()):
         raise click.UsageError("--text is one document, and takes no PATH and no option for reading files.")
     files = list_files(paths or "-") if text is None else []

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from jittok.corpora.files import InputFile
 from jittok.corpora.reading import Reading, compression_of
+from jittok.corpora.sources.files import InputFile
 
 BUNDLE_BYTES = 1 << 25
 _FILE_COST = 1 << 12
@@ -57,7 +57,7 @@ def _file_ranges(file: InputFile, reading: Reading, bundle_bytes: int) -> Iterat
         if kind == "parquet":
             yield from _row_groups(file, bundle_bytes)
             return
-        if reading.is_utf8 and (kind == "jsonl" or (kind == "text" and reading.separator)):
+        if reading.is_utf8 and (kind in ("jsonl", "json") or (kind == "text" and reading.separator)):
             for start in range(0, file.size, bundle_bytes):
                 yield FileRange(file, min(bundle_bytes, file.size - start), start, start + bundle_bytes)
             return
@@ -65,7 +65,7 @@ def _file_ranges(file: InputFile, reading: Reading, bundle_bytes: int) -> Iterat
 
 
 def _row_groups(file: InputFile, bundle_bytes: int) -> Iterator[FileRange]:
-    from jittok.corpora.tables import row_group_sizes
+    from jittok.corpora.parsers.tables import row_group_sizes
 
     sizes = row_group_sizes(file)
     start = size = planned = 0

@@ -11,8 +11,8 @@ import numpy as np
 from jittok.batch import TokenBatch
 from jittok.corpora import in_memory, records
 from jittok.corpora.bundles import Bundle, FileRange
-from jittok.corpora.json_lines import json_kind, record_of, whole_lines
 from jittok.corpora.packing import Encoded
+from jittok.corpora.parsers.json_lines import json_kind, record_of, whole_lines
 from jittok.corpora.readers import Tally, parsed
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import Skipped, Source
@@ -20,7 +20,7 @@ from jittok.errors import ChatError, InvalidValueError
 
 FIELD = "messages"
 _AT_ONCE = 512
-_FORMATS = ("jsonl", "parquet", "arrow")
+_FORMATS = ("jsonl", "json", "parquet", "arrow")
 
 EncodeChats = Callable[[list[dict[str, Any]]], TokenBatch]
 
@@ -141,13 +141,13 @@ def _of_lines(
 def _of_table(
     source: Source, stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading
 ) -> Iterator[_Conversation | Skipped]:
-    from jittok.corpora import tables
+    from jittok.corpora.parsers import tables
 
     return tables.read_table(source, stream, file_range, kind, [reading.field, "tools"], _of_batch)
 
 
 def _of_batch(source: Source, batch: Any, field: str, first_row: int) -> Iterator[_Conversation | Skipped]:
-    from jittok.corpora.nested_columns import plain_values
+    from jittok.corpora.parsers.nested_columns import plain_values
 
     names = [name for name in (field, "tools") if name in batch.schema.names]
     for start in range(0, len(batch), _AT_ONCE):

@@ -11,12 +11,12 @@ import numpy as np
 from jittok.batch import TokenBatch
 from jittok.corpora import records
 from jittok.corpora.bundles import Bundle, FileRange, plan_bundles
-from jittok.corpora.files import InputFile, Paths, list_files
 from jittok.corpora.in_memory import SOURCE, Rows
 from jittok.corpora.packing import CorpusTask, DocumentPart, Encoded, run_task, tasks_of
 from jittok.corpora.readers import Tally, read
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import DocumentBlock, Item, Records, Skipped
+from jittok.corpora.sources.files import InputFile, Paths, list_files
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options, Results
 from jittok.encoding.threads import in_order, thread_count

@@ -102,7 +102,7 @@ def _slices(column: Any) -> Iterator[Any]:
 
 
 def _arrow_values(column: Any) -> Iterator[Any]:
-    from jittok.corpora.nested_columns import plain_values
+    from jittok.corpora.parsers.nested_columns import plain_values
 
     return chain.from_iterable(map(plain_values, _slices(column)))
 

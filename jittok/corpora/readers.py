@@ -6,12 +6,19 @@ from typing import IO, TypeVar
 
 import numpy as np
 
-from jittok.corpora.blocks import DamageError, as_utf8, decompressed, read_blocks, without_bom
 from jittok.corpora.bundles import FileRange
-from jittok.corpora.files import InputFile, naming_failures, opened
+from jittok.corpora.parsers.separated import (
+    NEWLINE,
+    longest_match,
+    matches,
+    newlines,
+    separated_text,
+    whole_text,
+)
 from jittok.corpora.reading import Reading, compression_of
 from jittok.corpora.records import Item, Skipped, Source
-from jittok.corpora.separated import NEWLINE, longest_match, matches, newlines, separated_text, whole_text
+from jittok.corpora.sources.blocks import DamageError, as_utf8, decompressed, read_blocks, without_bom
+from jittok.corpora.sources.files import InputFile, naming_failures, opened
 
 Advance = Callable[[int], object]
 Parsed = TypeVar("Parsed")
@@ -84,11 +91,11 @@ def _texts_of_blocks(source: Source, blocks: Iterable[bytes], kind: str, reading
     if kind == "text":
         separator = (reading.separator or "").encode()
         return separated_text(source, blocks, separator) if separator else whole_text(source, blocks)
-    if kind == "jsonl":
-        from jittok.corpora.json_lines import json_lines
+    if kind in ("jsonl", "json"):
+        from jittok.corpora.parsers.json_lines import json_lines
 
         return json_lines(source, blocks, reading.field)
-    from jittok.corpora.delimited import delimited
+    from jittok.corpora.parsers.delimited import delimited
 
     return delimited(source, blocks, reading.field, "," if kind == "csv" else "\t")
 
@@ -96,7 +103,7 @@ def _texts_of_blocks(source: Source, blocks: Iterable[bytes], kind: str, reading
 def _texts_of_table(
     source: Source, stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading
 ) -> Iterator[Item]:
-    from jittok.corpora import tables
+    from jittok.corpora.parsers import tables
 
     return tables.read_table(source, stream, file_range, kind, [reading.field], tables.texts_of_batch)
 

@@ -1,19 +1,24 @@
 """The options that say how files are read, and what a file's name says about it."""
 
 import codecs
+import dataclasses
 import os
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urlsplit
 
+from jittok.corpora.defaults import TEXT_FIELD, DefaultField
 from jittok.errors import InvalidTypeError, InvalidValueError
 
-FORMATS = ("text", "jsonl", "parquet", "arrow", "csv", "tsv")
+FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
 LONGEST_SEPARATOR = 1024
+LATER_KEYWORDS = ("delimiter", "quoting", "compression")
+"""The first release had none of these, so a manifest holds only those that are given."""
 _FORMAT_BY_SUFFIX = {
     **{name: name for name in FORMATS},
-    **dict.fromkeys(("json", "ndjson", "jsonlines"), "jsonl"),
+    **dict.fromkeys(("ndjson", "jsonlines"), "jsonl"),
     **dict.fromkeys(("pq", "parq"), "parquet"),
     **dict.fromkeys(("feather", "ipc", "arrows"), "arrow"),
 }
@@ -26,19 +31,50 @@ _COMPRESSION_BY_SUFFIX = {
     "bz2": "bz2",
 }
 _ARCHIVES = {"tar": "tar", "tgz": "tar", "zip": "zip"}
+_COMPRESSION_BY_NAME = {
+    **_COMPRESSION_BY_SUFFIX,
+    "zstandard": "zstd",
+    "lzma": "xz",
+    "bzip2": "bz2",
+    **dict.fromkeys(("none", "uncompressed"), "none"),
+    **dict.fromkeys(("infer", "auto", "detect")),
+}
+_QUOTING_BY_NAME = {
+    **dict.fromkeys(("none", "false", "off", "no", "3"), False),
+    **dict.fromkeys(("minimal", "all", "nonnumeric", "strings", "notnull", "true", "on", "yes"), True),
+    **dict.fromkeys("01245", True),
+}
+"""The digits are the `csv` module's constants. All but QUOTE_NONE read a cell of text in the same way."""
 
 
 @dataclass(frozen=True)
 class Reading:
     separator: str | None = None
-    field: str = "text"
+    field: str = TEXT_FIELD
     encoding: str = "utf-8"
     on_error: str = "raise"
     input_format: str | None = None
+    delimiter: str | None = None
+    quoting: bool | int | str | None = None
+    """Once checked it is True, False, or None to let the file decide."""
+    compression: str | None = None
+    """Once checked it is "gzip", "zstd", "xz", "bz2", "none", or None to let the name decide."""
+    field_is_given: bool = dataclasses.field(init=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            if not isinstance(value, str) and not (value is None and name in ("separator", "input_format")):
+        for name in (
+            "separator",
+            "field",
+            "encoding",
+            "on_error",
+            "input_format",
+            "delimiter",
+            "compression",
+        ):
+            value = getattr(self, name)
+            if not isinstance(value, str) and (
+                value is not None or name in ("field", "encoding", "on_error")
+            ):
                 raise InvalidTypeError(f"{name} must be a str, not {type(value).__name__}.")
             if value and re.search("[\ud800-\udfff]", value):
                 raise InvalidValueError(f"{name} is {value!r:.60}, which is not Unicode text.")
@@ -59,6 +95,21 @@ class Reading:
             raise InvalidValueError(
                 f"encoding is {self.encoding!r:.60}, which is no text encoding. Try utf-16 or cp1252."
             ) from None
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n\0'):
+            raise InvalidValueError(
+                f"delimiter must be one character, and no quote, line end or NUL, not {self.delimiter!r:.60}."
+            )
+        vars(self).update(
+            field_is_given=not isinstance(self.field, DefaultField),
+            field=str.__str__(self.field),
+            quoting=_checked_quoting(self.quoting),
+            compression=_checked_compression(self.compression),
+        )
+
+    def keywords(self) -> dict[str, Any]:
+        """As a manifest stores them."""
+        unsaid = {"field_is_given", *(name for name in LATER_KEYWORDS if getattr(self, name) is None)}
+        return {name: value for name, value in vars(self).items() if name not in unsaid}
 
     @property
     def is_utf8(self) -> bool:
@@ -72,6 +123,28 @@ class Reading:
                 f"{url} is an archive of files. Unpack it, or give '{_ARCHIVES[suffix]}://**::{url}'."
             )
         return self.input_format or _FORMAT_BY_SUFFIX.get(suffix, "text")
+
+
+def _checked_quoting(quoting: object) -> bool | None:
+    if quoting is None:
+        return None
+    if not isinstance(quoting, int | str):
+        raise InvalidTypeError(
+            f"quoting must be a bool, a str or a csv constant, not {type(quoting).__name__}."
+        )
+    if (name := str(quoting).lower().removeprefix("csv.").removeprefix("quote_")) not in _QUOTING_BY_NAME:
+        raise InvalidValueError(f'quoting must be "minimal" or "none", not {quoting!r:.60}.')
+    return _QUOTING_BY_NAME[name]
+
+
+def _checked_compression(compression: str | None) -> str | None:
+    if (
+        name := "infer" if compression is None else compression.lower().lstrip(".")
+    ) not in _COMPRESSION_BY_NAME:
+        raise InvalidValueError(
+            f"compression must be one of gzip, zstd, xz, bz2, none, not {compression!r:.60}."
+        )
+    return _COMPRESSION_BY_NAME[name]
 
 
 def compression_of(url: str) -> str | None:

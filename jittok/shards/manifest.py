@@ -46,11 +46,15 @@ class Options(Struct, frozen=True):
     self_delimited: bool | UnsetType = UNSET
     """No end-of-text id is added, since each document brings its own end."""
     chat: Chat | UnsetType = UNSET
+    delimiter: str | UnsetType = UNSET
+    quoting: bool | UnsetType = UNSET
+    compression: str | UnsetType = UNSET
 
     @property
     def version(self) -> int:
         """The lowest that can hold these, so that older releases read all that they can."""
-        return 2 if self.self_delimited or self.chat else 1
+        is_newer = self.input_format == "json" or {self.delimiter, self.quoting, self.compression} != {UNSET}
+        return 2 if self.self_delimited or self.chat or is_newer else 1
 
 
 class TokenizerIdentity(Struct, frozen=True):

@@ -92,7 +92,7 @@ def checked_options(
             raise InvalidValueError(f'{name} applies only to format="contexts", and format is "{format}".')
     sampling = float(val_fraction), bool(shuffle), seed
     rows = context, stride, boundary_id, pad_id
-    how = vars(reading) if reading else {}
+    how = reading.keywords() if reading else {}
     options = Options(
         format, shard_tokens, eot_id, bool(add_special_tokens), *sampling, *rows, **how, chat=conversation
     )

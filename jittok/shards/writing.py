@@ -9,11 +9,12 @@ from typing import Any, Literal
 
 from jittok.corpora import conversations
 from jittok.corpora.bundles import Bundle, plan_bundles
+from jittok.corpora.defaults import TEXT_FIELD, DefaultField
 from jittok.corpora.encoding import Encoded, encode_bundle
-from jittok.corpora.files import STANDARD_INPUT, InputFile, Paths, list_files
 from jittok.corpora.in_memory import Rows, conversation_rows, text_rows
-from jittok.corpora.reading import Reading
+from jittok.corpora.reading import LATER_KEYWORDS, Reading
 from jittok.corpora.records import IN_MEMORY
+from jittok.corpora.sources.files import STANDARD_INPUT, InputFile, Paths, list_files
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.shards.feeding import Feed
 from jittok.shards.folder import folder_path
@@ -24,14 +25,6 @@ from jittok.shards.running import run
 from jittok.shards.stream import shuffled_order
 from jittok.tokenizer import Tokenizer, engine_of
 
-
-class _Default(str):
-    """Told by its type from the same word given by the caller."""
-
-    __slots__ = ()
-
-
-_TEXT = _Default("text")
 _FILES_THAT_MIX = 8
 """To shuffle fewer leaves the documents so nearly in order that the caller is told."""
 
@@ -46,10 +39,13 @@ def write_shards(
     loss: Loss | None = None,
     format: Format = "raw",  # noqa: A002
     separator: str | None = None,
-    field: str = _TEXT,
+    field: str = TEXT_FIELD,
     encoding: str = "utf-8",
     on_error: Literal["raise", "skip"] = "raise",
     input_format: str | None = None,
+    delimiter: str | None = None,
+    quoting: bool | int | str | None = None,
+    compression: str | None = None,
     shard_tokens: int = SHARD_TOKENS,
     eot_id: int | None = None,
     add_special_tokens: bool = False,
@@ -78,10 +74,10 @@ def write_shards(
         )
     if out is None:
         raise InvalidTypeError("Name the folder for the shards with out.")
-    if field is _TEXT:
-        field = conversations.FIELD if chat else "text"
+    if chat and isinstance(field, DefaultField):
+        field = conversations.FIELD
     reading = (conversations.ChatReading if chat else Reading)(
-        separator, field, encoding, on_error, input_format
+        separator, field, encoding, on_error, input_format, delimiter, quoting, compression
     )
     checked = checked_options(
         tok,
@@ -126,7 +122,13 @@ def write_shards(
 def _from_texts(
     texts: Any, reading: Reading, options: Options
 ) -> tuple[list[Input], Feed, Callable[[], None]]:
-    for name in ("separator", "encoding", "input_format", *([] if options.chat else ["field"])):
+    for name in (
+        "separator",
+        "encoding",
+        "input_format",
+        *LATER_KEYWORDS,
+        *([] if options.chat else ["field"]),
+    ):
         if getattr(reading, name) != getattr(Reading, name):
             raise InvalidValueError(f"{name} says how files are read, and does not go with texts.")
     feed = Feed(conversation_rows(texts, reading.field) if options.chat else text_rows(texts))

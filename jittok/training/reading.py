@@ -7,11 +7,11 @@ import numpy as np
 
 from jittok.corpora.bundles import plan_bundles
 from jittok.corpora.encoding import documents
-from jittok.corpora.files import Paths, list_files
 from jittok.corpora.packing import CorpusTask, DocumentPart, tasks_of
 from jittok.corpora.readers import Tally, read
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import Records, Skipped
+from jittok.corpora.sources.files import Paths, list_files
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import Located, locate_batch

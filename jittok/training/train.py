@@ -59,9 +59,10 @@ def trained(
         from jittok.training.reading import count_in_files
 
         pieces = count_in_files(encoder, files, Reading(*reading), threads, progress)
-    elif reading != (None, "text", "utf-8", "raise", None):
+    elif reading != (None, "text", "utf-8", "raise", None, None, None, None):
         raise InvalidTypeError(
-            "separator, field, encoding, on_error and input_format go with files=, not texts."
+            "separator, field, encoding, on_error, input_format, delimiter, quoting and compression "
+            "go with files=, not texts."
         )
     else:
         with progress_bar(None, "Counting", enabled=progress) as advance:

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 
 from jittok.corpora.bundles import plan_bundles
 from jittok.corpora.encoding import documents, encode_bundle
-from jittok.corpora.files import list_files
 from jittok.corpora.reading import Reading
+from jittok.corpora.sources.files import list_files
 from tests.support.vocabularies import reference, tokenizer
 
 SEPARATOR = "<|endoftext|>"

@@ -9,9 +9,9 @@ import pytest
 
 from jittok.corpora import records
 from jittok.corpora.bundles import plan_bundles
-from jittok.corpora.files import list_files
+from jittok.corpora.parsers.separated import matches, newlines
 from jittok.corpora.reading import Reading
-from jittok.corpora.separated import matches, newlines
+from jittok.corpora.sources.files import list_files
 from tests.corpora.samples import by_bundles, expected_ids, spelled, written
 from tests.support.processes import run_python
 from tests.support.texts import random_texts

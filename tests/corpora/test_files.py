@@ -11,8 +11,8 @@ import pytest
 
 import jittok
 from jittok.corpora.encoding import documents
-from jittok.corpora.files import list_files
 from jittok.corpora.reading import Reading
+from jittok.corpora.sources.files import list_files
 from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError, StorageError
 from tests.corpora.samples import (
     COMPRESSORS,

@@ -10,10 +10,10 @@ from typing import IO, Any, TypeVar
 import numpy as np
 
 from jittok.corpora import records
-from jittok.corpora.blocks import DamageError
 from jittok.corpora.bundles import FileRange
-from jittok.corpora.files import InputFile, opened
 from jittok.corpora.records import FIELD_ADVICE, Item, Records, Skipped, Source
+from jittok.corpora.sources.blocks import DamageError
+from jittok.corpora.sources.files import InputFile, opened
 from jittok.encoding.inputs import ROWS_AT_ONCE
 from jittok.errors import InvalidTypeError, InvalidValueError, StorageError, UnsupportedError
 

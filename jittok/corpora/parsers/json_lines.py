@@ -8,9 +8,9 @@ from typing import Any, TypedDict
 import msgspec
 
 from jittok.corpora import records
-from jittok.corpora.blocks import DamageError
+from jittok.corpora.parsers.separated import NEWLINE
 from jittok.corpora.records import FIELD_ADVICE, SKIP_ADVICE, Item, Skipped, Source, listed
-from jittok.corpora.separated import NEWLINE
+from jittok.corpora.sources.blocks import DamageError
 
 _KINDS = {type(None): "null", bool: "true or false", list: "an array", dict: "an object", str: "a string"}
 

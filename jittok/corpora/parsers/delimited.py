@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any
 
 from jittok.corpora import records
-from jittok.corpora.blocks import DamageError
-from jittok.corpora.json_lines import whole_lines
+from jittok.corpora.parsers.json_lines import whole_lines
 from jittok.corpora.records import FIELD_ADVICE, Item, Skipped, Source, listed
+from jittok.corpora.sources.blocks import DamageError
 
 _NAMES = {",": "commas", "\t": "tabs"}
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, Any
 
 from jittok.corpora import records
-from jittok.corpora.files import naming_failures
+from jittok.corpora.sources.files import naming_failures
 
 _COMPRESSED_BYTES = 1 << 17
 _LARGEST_ZSTD_WINDOW_BITS = 31

@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from jittok.corpora import records
-from jittok.corpora.blocks import DamageError
 from jittok.corpora.records import DocumentBlock, Item, Records, Source, records_of
+from jittok.corpora.sources.blocks import DamageError
 from jittok.encoding.inputs import ROWS_AT_ONCE
 from jittok.kernels.jit import I64
 from jittok.kernels.text.parts import FIRST, LAST, PART_WORDS, UTF8

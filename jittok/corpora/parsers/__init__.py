@@ -1,0 +1,1 @@
+"""Take the documents out of a file of each format."""
