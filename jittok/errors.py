@@ -28,6 +28,10 @@ class FormatError(InvalidValueError):
     """A file is damaged, or is not what it was taken for."""
 
 
+class NoDocumentsWarning(UserWarning, InvalidValueError):  # noqa: N818
+    """Files gave no document. Python warns of it, and the command line fails with it."""
+
+
 class UnsupportedError(InvalidValueError):
     """A tokenizer uses a feature that jittok, or the format asked for, does not have."""
 

@@ -10,15 +10,12 @@ import click
 
 import jittok
 from jittok.cli import compiling, shards, texts, vocabularies
+from jittok.cli.keywords import with_options
 from jittok.cli.output import abandon_stdout, flush, notice
-from jittok.errors import JittokError
+from jittok.errors import JittokError, NoDocumentsWarning
 
 FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 """The last two are what a shell reports for SIGINT and SIGPIPE."""
-
-_KEYWORD = re.compile(
-    r"""(?<= )([a-z_]+)(?:=(?:"(\w+)"|(?![^ ,.]))| to "(\w+)")|(?:^|(?<= ))([a-z]+_[a-z]+)(?=[ ,]|\.$)"""
-)
 
 
 @click.group(
@@ -58,11 +55,16 @@ def _run(arguments: list[str]) -> int:
             warnings.catch_warnings(action="always", category=UserWarning),
             program.make_context("jittok", arguments or ["--help"]) as context,
         ):
-            warnings.showwarning = lambda message, *where: notice(" ".join(str(message).split()))
+            warnings.showwarning = lambda message, *where: notice(_on_one_line(message))
+            warnings.simplefilter("error", NoDocumentsWarning)
             program.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     return 0
+
+
+def _on_one_line(warning: object) -> str:
+    return with_options(re.sub(r"\s*\n\s*", " ", str(warning)), program.commands.values())
 
 
 def _explained(error: Exception) -> str:
@@ -72,20 +74,12 @@ def _explained(error: Exception) -> str:
             stop = "" if message.endswith((".", "?", "?)")) else "."
             return f"{message}{stop} See '{error.ctx.command_path} --help'."
         return message
+    if isinstance(error, NoDocumentsWarning):
+        return _on_one_line(error)
     if isinstance(error, JittokError):
-        return _KEYWORD.sub(_as_option, str(error))
+        return with_options(str(error), program.commands.values())
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename!r}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return "Out of memory."
     return f"{type(error).__name__}: {error} (JITTOK_TRACEBACK=1 shows where)"
-
-
-def _as_option(keyword: re.Match[str]) -> str:
-    """The library's messages name keywords, such as on_error="skip", which are options here."""
-    name, value = keyword[1] or keyword[4], keyword[2] or keyword[3] or ""
-    for command in program.commands.values():
-        for option in command.params:
-            if isinstance(option, click.Option) and option.name == name:
-                return f"{max(option.opts, key=len)} {value}".rstrip()
-    return keyword[0]

@@ -161,7 +161,8 @@ def _load_writer(given: dict[str, Any], shards: str) -> jittok.Tokenizer:
 
 def _report_written(manifest: dict[str, Any], out: str, in_json: bool) -> None:
     if skipped := manifest["skipped_count"]:
-        notice(f"bad records left out: {skipped:,}. The manifest in {out} lists them.")
+        listed = "them" if len(manifest["skipped"]) == skipped else "the first faults"
+        notice(f"bad records left out: {skipped:,}. The manifest in {out} lists {listed}.")
     report(summary(manifest), in_json)
 
 

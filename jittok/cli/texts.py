@@ -12,6 +12,7 @@ import numpy as np
 
 from jittok.cli import options
 from jittok.cli.id_lines import id_runs
+from jittok.cli.keywords import with_options
 from jittok.cli.output import as_json, in_terminal, notice, report, write, write_text
 from jittok.errors import FormatError, UnknownIdError
 from jittok.progress import progress
@@ -75,7 +76,7 @@ def count(in_json: bool, **given: Any) -> None:
     for encoded in _encoded(given):
         counts["tokens"] += len(encoded.ids)
         counts["documents"] += len(encoded.ends)
-        counts["skipped"] += len(encoded.skipped)
+        counts["skipped"] += sum(record.lost for record in encoded.skipped)
         if encoded.loss_mask is not None:
             counts["loss_tokens"] += int(encoded.loss_mask.sum())
     if in_json:
@@ -136,6 +137,7 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
     from jittok.corpora.conversations import ChatReading, encode_conversations
     from jittok.corpora.encoding import Encoded, encode_bundle
     from jittok.corpora.reading import Reading
+    from jittok.corpora.skipping import Losses, warn_of_no_documents
     from jittok.corpora.sources.files import list_files
 
     paths, text, allowed = given["paths"], given["text"], given["allowed_special"]
@@ -163,12 +165,18 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
         )
     else:
         results = encode_bundle(engine_of(tok).encoder, bundle, reading, **keywords)
+    losses, has_documents = Losses(), False
     with progress(bundle.size or None, "Encoding", enabled=given["progress"]) as advance:
         for encoded in results:
             for record in encoded.skipped:
-                notice(f"skipped {record}")
+                if record.reason:
+                    notice(with_options(f"skipped {record.explained()}", COMMANDS))
+            losses.add(encoded.skipped)
+            has_documents = has_documents or len(encoded.ends) > 0
             advance(encoded.bytes_read)
             yield encoded
+    if not has_documents:
+        warn_of_no_documents(losses.count, losses.named[:1], stacklevel=1)
 
 
 @click.command()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from jittok.corpora.reading import Reading, compression_of
-from jittok.corpora.sources.files import InputFile
+from jittok.corpora.sources.files import InputFile, naming_failures, opened
 
 BUNDLE_BYTES = 1 << 25
 _FILE_COST = 1 << 12
@@ -57,11 +57,26 @@ def _file_ranges(file: InputFile, reading: Reading, bundle_bytes: int) -> Iterat
         if kind == "parquet":
             yield from _row_groups(file, bundle_bytes)
             return
-        if reading.is_utf8 and (kind in ("jsonl", "json") or (kind == "text" and reading.separator)):
+        if reading.is_utf8 and _has_separators(file, kind, reading):
             for start in range(0, file.size, bundle_bytes):
                 yield FileRange(file, min(bundle_bytes, file.size - start), start, start + bundle_bytes)
             return
     yield FileRange(file, file.size)
+
+
+def _has_separators(file: InputFile, kind: str, reading: Reading) -> bool:
+    """Whether a record's start can be found from any byte. In an array of JSON it cannot."""
+    from jittok.corpora.parsers.heads import HEAD_BYTES, other_encoding
+    from jittok.corpora.parsers.json_layout import is_json_lines, wrapper_of
+
+    if kind not in ("jsonl", "json") and not (kind == "text" and reading.separator):
+        return False
+    with opened(file) as stream, naming_failures(file.name):
+        head = stream.read(HEAD_BYTES)
+    if other_encoding(head, reading):
+        return False
+    is_streamed = "*" in reading.field and wrapper_of(head)
+    return kind == "text" or (is_json_lines(head) and not is_streamed)
 
 
 def _row_groups(file: InputFile, bundle_bytes: int) -> Iterator[FileRange]:

@@ -1,9 +1,10 @@
-"""Read conversations from JSON Lines, Parquet and Arrow, and encode them a batch at a time."""
+"""Read conversations from JSON, Parquet and Arrow, and encode them a batch at a time."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ from jittok.batch import TokenBatch
 from jittok.corpora import in_memory, records
 from jittok.corpora.bundles import Bundle, FileRange
 from jittok.corpora.packing import Encoded
-from jittok.corpora.parsers.json_lines import json_kind, record_of, whole_lines
+from jittok.corpora.parsers.fields import ABSENT, EACH, value_at
+from jittok.corpora.parsers.json_fields import WholeParser, json_kind
+from jittok.corpora.parsers.json_records import JsonRecords, json_records
 from jittok.corpora.readers import Tally, parsed
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import Skipped, Source
@@ -60,7 +63,10 @@ def encode_conversations(
     tally = Tally()
     if isinstance(bundle, in_memory.Rows):
         yield from _encoded(
-            encode, _of_lines(in_memory.SOURCE, bundle.numbered(), reading.field), reading, tally
+            encode,
+            _of_json(in_memory.SOURCE, JsonRecords(bundle.numbered(), reading.field), reading.field),
+            reading,
+            tally,
         )
         yield Encoded(bytes_read=bundle.size)
         return
@@ -119,23 +125,30 @@ def _encode_one(encode: EncodeChats, entry: _Conversation | Skipped) -> TokenBat
 def _of_blocks(
     source: Source, blocks: Iterable[bytes], kind: str, reading: Reading
 ) -> Iterator[_Conversation | Skipped]:
-    return _of_lines(source, whole_lines(source, blocks), reading.field)
+    return _of_json(source, json_records(source, blocks, reading.field, list), reading.field)
 
 
-def _of_lines(
-    source: Source, lines: Iterable[tuple[int, bytes] | Skipped], field: str
-) -> Iterator[_Conversation | Skipped]:
-    for entry in lines:
+def _of_json(source: Source, found: JsonRecords, field: str) -> Iterator[_Conversation | Skipped]:
+    parser = WholeParser(source, found, list)
+    places = _places_of_tools((found.field or "").rpartition(f"{EACH}.")[2])
+    for number, entry in enumerate(found.entries, 1):
         if isinstance(entry, Skipped):
             yield entry
-        elif entry[1].strip():
-            line, data = entry
-            record = record_of(source, line, data, field)
-            yield (
-                record
-                if isinstance(record, Skipped)
-                else _conversation(source, line, record, field, len(data))
-            )
+            continue
+        line, data = entry
+        size = len(data)
+        for value in parser.values(line, data, number):
+            if isinstance(value, Skipped):
+                yield value
+                continue
+            tools = (tools for place in places if (tools := value_at(value[1], place)) is not ABSENT)
+            yield _conversation(source, line, value[0], next(tools, None), field, size)
+            size = 0
+
+
+def _places_of_tools(field: str) -> list[str]:
+    """Beside the messages, or else at the top of the record."""
+    return [f"{field.rpartition('.')[0]}.tools", "tools"] if "." in field else ["tools"]
 
 
 def _of_table(
@@ -143,25 +156,26 @@ def _of_table(
 ) -> Iterator[_Conversation | Skipped]:
     from jittok.corpora.parsers import tables
 
-    return tables.read_table(source, stream, file_range, kind, [reading.field, "tools"], _of_batch)
+    fields = [reading.field, *_places_of_tools(reading.field)]
+    return tables.read_table(source, stream, file_range, kind, fields, list, _of_batch)
 
 
 def _of_batch(source: Source, batch: Any, field: str, first_row: int) -> Iterator[_Conversation | Skipped]:
-    from jittok.corpora.parsers.nested_columns import plain_values
+    from jittok.corpora.parsers.nested_columns import column_at, path_to, plain_values
 
-    names = [name for name in (field, "tools") if name in batch.schema.names]
+    names = [field, *(place for place in _places_of_tools(field) if path_to(batch.schema, place))][:2]
     for start in range(0, len(batch), _AT_ONCE):
         some = batch.slice(start, _AT_ONCE)
         size = some.nbytes // len(some)
-        rows = zip(*(plain_values(some.column(name)) for name in names), strict=True)
-        for row, values in enumerate(rows, first_row + start):
-            yield _conversation(source, row, dict(zip(names, values, strict=True)), field, size)
+        rows = zip_longest(*(plain_values(column_at(some, name)) for name in names), ())
+        for row, (messages, tools, *_) in enumerate(rows, first_row + start):
+            yield _conversation(source, row, messages, tools, field, size)
 
 
 def _conversation(
-    source: Source, line: int, record: dict[str, Any], field: str, size: int
+    source: Source, line: int, messages: Any, tools: Any, field: str, size: int
 ) -> _Conversation | Skipped:
-    messages, tools = _unpacked(record[field]), _unpacked(record.get("tools"))
+    messages, tools = _unpacked(messages), _unpacked(tools)
     if not isinstance(messages, list):
         return source.bad(line, f"{field!r} is {json_kind(messages)}, not a list of messages")
     if tools is None or tools == "":

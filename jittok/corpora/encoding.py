@@ -1,6 +1,5 @@
 """Encode files on threads, in order and in bounded memory, and stop at a bad record or leave it out."""
 
-import warnings
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -16,6 +15,7 @@ from jittok.corpora.packing import CorpusTask, DocumentPart, Encoded, run_task, 
 from jittok.corpora.readers import Tally, read
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import DocumentBlock, Item, Records, Skipped
+from jittok.corpora.skipping import Losses
 from jittok.corpora.sources.files import InputFile, Paths, list_files
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options, Results
@@ -24,8 +24,6 @@ from jittok.errors import StorageError
 from jittok.progress import progress
 
 __all__ = ["Encoded", "Skipped", "count_files", "documents", "encode_bundle", "encode_files"]
-
-_MOST_NAMED = 10
 
 
 def encode_bundle(
@@ -66,19 +64,18 @@ def count_files(
     return total
 
 
-def documents(
-    files: Iterable[InputFile], reading: Reading, on_skip: Callable[[Skipped], object] | None = None
-) -> Iterator[str]:
-    """Each document, whole. Those that are left out go to `on_skip`, or else into a warning at the end."""
-    skipped: list[Skipped] = []
+def documents(files: Iterable[InputFile], reading: Reading) -> Iterator[str]:
+    """Each document, whole. Those that are left out go into a warning at the end."""
+    losses, has_documents = Losses(), False
     for text in _texts(read(_file_ranges(files, reading), reading, Tally())):
         if isinstance(text, str):
+            has_documents = True
             yield text
         elif reading.on_error == "raise":
             raise text.error()
         else:
-            (on_skip or skipped.append)(text)
-    _warn(skipped, stacklevel=3)
+            losses.add([text])
+    losses.warn(has_documents, stacklevel=3)
 
 
 def _texts(items: Iterable[Item]) -> Iterator[str | Skipped]:
@@ -109,21 +106,15 @@ def _through_files(
     encoder: Encoder, paths: Paths, reading: Reading, options: Options, threads: int | None, shows_bar: bool
 ) -> Iterator[Encoded]:
     files = list_files(paths)
-    skipped: list[Skipped] = []
+    losses, has_documents = Losses(), not files
     with progress(sum(file.size for file in files) or None, "Encoding", enabled=shows_bar) as advance:
         read_items = partial(read, _file_ranges(files, reading), reading)
         for encoded in _encoded(encoder, read_items, reading, options, threads):
-            skipped += encoded.skipped
+            losses.add(encoded.skipped)
+            has_documents = has_documents or len(encoded.ends) > 0
             advance(encoded.bytes_read)
             yield encoded
-    _warn(skipped, stacklevel=5)
-
-
-def _warn(skipped: list[Skipped], stacklevel: int) -> None:
-    if skipped:
-        named = "".join(f"\n  {record}" for record in skipped[:_MOST_NAMED])
-        more = f"\n  and {len(skipped) - _MOST_NAMED:,} more" if len(skipped) > _MOST_NAMED else ""
-        warnings.warn(f"Bad records left out: {len(skipped):,}{named}{more}", stacklevel=stacklevel)
+    losses.warn(has_documents, stacklevel=5)
 
 
 def _encoded(

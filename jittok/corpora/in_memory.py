@@ -14,7 +14,7 @@ from jittok.encoding.columns.libraries import is_null, is_one_of
 from jittok.encoding.inputs import TEXT_TYPES, as_bytes
 from jittok.errors import InvalidTypeError
 
-SOURCE = Source(IN_MEMORY, "UTF-8")
+SOURCE = Source(IN_MEMORY, "UTF-8", takes_encoding=False)
 _ROWS_AT_ONCE = 128
 """How many of a column's rows become Python objects at a time."""
 

@@ -18,6 +18,8 @@ from jittok.kernels.text.separators import count_newlines
 from jittok.streams.encoding import StreamPart, stream_parts
 
 NO_IDS, NO_ENDS = np.empty(0, np.uint32), np.empty(0, np.int64)
+_ROWS_OF_A_FAULT = 64
+"""A bad record with its reason takes as much memory as many short rows."""
 
 
 class DocumentPart(NamedTuple):
@@ -54,7 +56,7 @@ def tasks_of(items: Iterator[Item], encoder: Encoder, options: Options) -> Itera
         if not isinstance(item, DocumentBlock):
             whole.append(item)
             size += int(item.parts[:, 1].sum()) if isinstance(item, Records) else 0
-            rows += len(item.parts) if isinstance(item, Records) else 1
+            rows += len(item.parts) if isinstance(item, Records) else _ROWS_OF_A_FAULT
         is_full = 2 * size >= records.BLOCK_BYTES or rows >= ROWS_AT_ONCE
         if whole and (is_full or isinstance(item, DocumentBlock)):
             yield whole
@@ -135,14 +137,17 @@ def _parts_of_long_document(
     line, blocks = first.line, document_blocks()
     try:
         for part in stream_parts(blocks, encoder.plan.text_cuts(options.front)):
-            yield faults[0] if faults else DocumentPart(first.source, part, line)
+            if faults:
+                yield faults[0]
+                return
+            yield DocumentPart(first.source, part, line)
             line += count_newlines(part.seam) + count_newlines(part.body)
     except InvalidValueError as error:
         yield _refused(first.source, first.line, error)
         for _ in blocks:
             pass
-        if faults:
-            yield [faults[0]]
+        if faults:  # It is the same document, but tells what became of the rest of the file.
+            yield [faults[0]._replace(lost=0)]
 
 
 def _encode_part(long: DocumentPart, encoder: Encoder, options: Options) -> Encoded:

@@ -7,6 +7,7 @@ from typing import IO, TypeVar
 import numpy as np
 
 from jittok.corpora.bundles import FileRange
+from jittok.corpora.parsers.heads import in_named_encoding
 from jittok.corpora.parsers.separated import (
     NEWLINE,
     longest_match,
@@ -17,6 +18,7 @@ from jittok.corpora.parsers.separated import (
 )
 from jittok.corpora.reading import Reading, compression_of
 from jittok.corpora.records import Item, Skipped, Source
+from jittok.corpora.skipping import from_the_top
 from jittok.corpora.sources.blocks import DamageError, as_utf8, decompressed, read_blocks, without_bom
 from jittok.corpora.sources.files import InputFile, naming_failures, opened
 
@@ -61,11 +63,13 @@ def parsed(
         kind = reading.format_of(file_range.file.url)
         with opened(file_range.file) as stream:
             if kind in ("parquet", "arrow"):
-                yield from _table(stream, file_range, kind, reading, tally.advance, of_table)
+                items = _table(stream, file_range, kind, reading, tally.advance, of_table)
             else:
-                yield from of_blocks(
-                    *_blocks(stream, file_range, kind, reading, tally.advance), kind, reading
-                )
+                items = of_blocks(*_blocks(stream, file_range, kind, reading, tally.advance), kind, reading)
+            for item in items if file_range.start else from_the_top(items):
+                yield item
+                if isinstance(item, Skipped) and reading.on_error == "raise":
+                    return  # Reading ahead could take long, as through a record past the limit.
         tally.advance(file_range.size)
 
 
@@ -77,9 +81,11 @@ def _blocks(
     separator = (reading.separator or "").encode() if kind == "text" else NEWLINE
     if file_range.stop is not None:
         span = record_range(stream, file, file_range.start, file_range.stop, separator)
-        source = source._replace(lines_before=cache(partial(lines_before, file, span.start)))
+        source = source._replace(lines_before=cache(partial(lines_before, file, span.start)), is_divided=True)
         count = len(span)
     blocks = decompressed(read_blocks(stream, file.name, count, advance), compression_of(file.url))
+    if file_range.start == 0:
+        blocks = in_named_encoding(blocks, reading)
     if not reading.is_utf8:
         blocks = as_utf8(blocks, reading.encoding)
     if file_range.start == 0:
@@ -92,12 +98,12 @@ def _texts_of_blocks(source: Source, blocks: Iterable[bytes], kind: str, reading
         separator = (reading.separator or "").encode()
         return separated_text(source, blocks, separator) if separator else whole_text(source, blocks)
     if kind in ("jsonl", "json"):
-        from jittok.corpora.parsers.json_lines import json_lines
+        from jittok.corpora.parsers.json_fields import json_texts
 
-        return json_lines(source, blocks, reading.field)
+        return json_texts(source, blocks, reading.field)
     from jittok.corpora.parsers.delimited import delimited
 
-    return delimited(source, blocks, reading.field, "," if kind == "csv" else "\t")
+    return delimited(source, blocks, reading, "," if kind == "csv" else "\t")
 
 
 def _texts_of_table(
@@ -105,7 +111,7 @@ def _texts_of_table(
 ) -> Iterator[Item]:
     from jittok.corpora.parsers import tables
 
-    return tables.read_table(source, stream, file_range, kind, [reading.field], tables.texts_of_batch)
+    return tables.read_table(source, stream, file_range, kind, [reading.field], str, tables.texts_of_batch)
 
 
 def _table(
@@ -119,7 +125,7 @@ def _table(
     from tempfile import TemporaryFile
 
     file, compression = file_range.file, compression_of(file_range.file.url)
-    source = Source(file.name, "UTF-8")
+    source = Source(file.name, "UTF-8", takes_encoding=False)
     if file.can_seek and not compression:
         yield from of_table(source, stream, file_range, kind, reading)
         return

@@ -7,31 +7,53 @@ from typing import Any, NamedTuple
 from jittok.encoding.inputs import ROWS_AT_ONCE, locate_lists, well_formed
 from jittok.errors import FormatError
 from jittok.kernels.jit import I64
+from jittok.terminal import terminal_text
 
 BLOCK_BYTES = 1 << 21
 """How much is read, and then encoded by one thread, at a time."""
 LONGEST_RECORD = 1 << 26
-"""In bytes, for a line of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
+"""In bytes, for a record of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
 TOO_LONG = f"the record is longer than the limit of {LONGEST_RECORD >> 20} MiB (plain text has none)"
 IN_MEMORY = "<texts>"
 """In place of a file's name, for the rows of an iterable. They count from 0."""
 SKIP_ADVICE = 'To leave out bad records, set on_error to "skip".'
-FIELD_ADVICE = "Set field to the name of the one that holds the text."
+ENCODING_ADVICE = 'If the file has another encoding, name it, as in encoding="cp1252" or encoding="utf-16".'
 
 
 class Skipped(NamedTuple):
-    """A bad record. In Parquet and Arrow files its `line` is its row."""
+    """A bad record. In Parquet and Arrow files its `line` is its row.
+
+    One without a reason only adds to the count of the one before, which was told before all was counted.
+    """
 
     file: str
     line: int
     reason: str
     advice: str = SKIP_ADVICE
+    if_first: str = ""
+    """Further advice, which holds only if no good record came before."""
+    lost: int = 1
+    """How many records go with it."""
 
     def __str__(self) -> str:
-        return f"{self.file}, {'row' if self.file == IN_MEMORY else 'line'} {self.line}: {self.reason}"
+        return terminal_text(f"{self._place()}: {self.reason}")
+
+    def _place(self) -> str:
+        return f"{self.file}, {'row' if self.file == IN_MEMORY else 'line'} {self.line}"
+
+    def as_first(self) -> "Skipped":
+        return self._replace(advice=f"{self.advice.replace(SKIP_ADVICE, '')} {self.if_first}".strip())
+
+    def why(self) -> str:
+        """For a job that skips already: the reason, and any other remedy."""
+        remedy = self.advice.replace(SKIP_ADVICE, "").strip()
+        return f"{self.reason}. {remedy}" if remedy else self.reason
+
+    def explained(self) -> str:
+        return terminal_text(f"{self._place()}: {self.why()}")
 
     def error(self) -> FormatError:
-        return FormatError(f"{self}. {self.advice}")
+        return FormatError(f"{self}. {terminal_text(self.advice)}".rstrip())
 
 
 class Source(NamedTuple):
@@ -41,14 +63,22 @@ class Source(NamedTuple):
     encoding: str
     lines_before: Callable[[], int] = int
     """It may have to read the file up to that place, so it is called only for a bad record."""
+    is_divided: bool = False
+    """Whether this is one of several byte ranges."""
+    first_line: int = -1
+    """A fault up to this line is in the file's first document."""
+    takes_encoding: bool = True
 
     def bad(self, line: int, reason: str, advice: str = SKIP_ADVICE) -> Skipped:
-        return Skipped(self.name, self.lines_before() + line, reason, advice)
+        record = Skipped(self.name, self.lines_before() + line, reason, advice)
+        return record.as_first() if line <= self.first_line else record
+
+    def also_lost(self, count: int) -> list[Skipped]:
+        return [Skipped(self.name, 0, "", "", lost=count)] if count > 0 else []
 
     def undecodable(self, line: int) -> Skipped:
-        return self.bad(
-            line, f"the bytes are not {self.encoding} (if the file has another encoding, name it)"
-        )
+        advice = ENCODING_ADVICE if self.takes_encoding else SKIP_ADVICE
+        return self.bad(line, f"the bytes are not {self.encoding}", advice)
 
     def decoded(self, data: str | bytes, line: int, spans_lines: bool = True) -> str | Skipped:
         try:

@@ -24,6 +24,7 @@ from msgspec import Struct
 from jittok.errors import StorageError
 from jittok.shards.manifest import Shard, SkippedRecord, Split
 from jittok.shards.rows import RowCutter
+from jittok.shards.skipped import SkippedRecords
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
 from jittok.shards.stored_files import check_size
 from jittok.shards.stream import Build, Framed, MarkedIds
@@ -39,10 +40,11 @@ class Staged(Struct):
     tokens: int
     marks: int
     skipped: list[SkippedRecord]
+    skipped_count: int | None = None
 
 
 def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
-    staged = Staged(0, 0, [])
+    staged, all_skipped = Staged(0, 0, []), SkippedRecords()
     with ExitStack() as stack:
         ids, marks, mask = (stack.enter_context(replacing_durably(path)) for path in _paths(folder, number))
         for marked, skipped, _ in frames:
@@ -52,7 +54,8 @@ def stage(frames: Iterable[Framed], folder: Path, number: int) -> Staged:
             marks.write((marked.marks + staged.tokens).data)
             staged.tokens += len(marked.ids)
             staged.marks += len(marked.marks)
-            staged.skipped += skipped
+            all_skipped.add(skipped)
+    staged.skipped, staged.skipped_count = all_skipped.listed, all_skipped.count
     return staged
 
 
@@ -102,7 +105,7 @@ def run_on_cluster(
     *,
     client: Any,
     digest: str,
-) -> tuple[dict[str, Split], list[SkippedRecord]]:
+) -> tuple[dict[str, Split], SkippedRecords]:
     # Tasks can outlive their driver. Those of another build, in a folder emptied since, find no such place.
     folder = build.work / digest
     folder.mkdir(exist_ok=True)
@@ -123,11 +126,14 @@ def run_on_cluster(
         encoding_build = share(build)
         staging: deque[tuple[int, Any]] = deque()
         stored: list[Staged] = []
+        skipped = SkippedRecords()
 
         def collect(most_left: int) -> None:
             while len(staging) > most_left:
                 size, future = staging.popleft()
-                stored.append(future.result())
+                staged = future.result()
+                skipped.add(SkippedRecords.stored(staged.skipped, staged.skipped_count))
+                stored.append(Staged(staged.tokens, staged.marks, []))
                 future.release()
                 advance(size)
 
@@ -152,7 +158,7 @@ def run_on_cluster(
     finally:
         for future in futures:
             future.release()
-    return splits, [record for staged in stored for record in staged.skipped]
+    return splits, skipped
 
 
 def _once(receipt: Path, kind: type[Receipt], work: Callable[[], Receipt]) -> Receipt:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import zip_longest
 from pathlib import Path
 
@@ -33,6 +33,14 @@ def folder_path(out: str | os.PathLike[str]) -> Path:
     if "://" in str(out) or not str(out):
         raise InvalidValueError(f"Shards lie in a local or mounted folder, and {str(out)!r} is not one.")
     return Path(os.path.expanduser(out)).absolute()
+
+
+def clear_if_empty(out: Path) -> None:
+    """A build that found no document must not keep its folder from the same call with a mended option."""
+    with suppress(OSError, InvalidValueError):
+        is_bare = {path.name for path in out.iterdir()} - _LEFT_BY_THE_SYSTEM == {NAME}
+        if is_bare and not any(each.documents or each.shards for each in read_manifest(out).splits.values()):
+            (out / NAME).unlink()
 
 
 def continued(out: Path, recipe: Recipe, engine: Engine, former: Options) -> Recipe:

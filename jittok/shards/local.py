@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from jittok.encoding.threads import in_order
 from jittok.shards.manifest import Shard, SkippedRecord, Split
+from jittok.shards.skipped import SkippedRecords
 from jittok.shards.split_writer import SplitWriter, WriterState, publish
 from jittok.shards.stored_files import check_size, damaged
 from jittok.shards.stream import Build, Framed
@@ -33,6 +34,7 @@ class Checkpoint(Struct, rename={"bundle": "unit", "bundle_tokens": "unit_tokens
     shards: list[tuple[str, Shard]] = []
     """With their splits. A line has only those that are new, as it has of `skipped`."""
     skipped: list[SkippedRecord] = []
+    skipped_count: int | None = None
 
 
 class Journal:
@@ -43,7 +45,7 @@ class Journal:
         self._path = path
         self.last = Checkpoint()
         self.shards: list[tuple[str, Shard]] = []
-        self.skipped: list[SkippedRecord] = []
+        self.skipped = SkippedRecords()
         with path.open("a+b") as file:
             file.seek(size := 0)
             for line in file:
@@ -63,7 +65,7 @@ class Journal:
     def _note(self, checkpoint: Checkpoint) -> None:
         self.last = checkpoint
         self.shards += checkpoint.shards
-        self.skipped += checkpoint.skipped
+        self.skipped.add(SkippedRecords.stored(checkpoint.skipped, checkpoint.skipped_count))
 
 
 _Frames = Generator[Framed, None, None]
@@ -71,7 +73,7 @@ _Frames = Generator[Framed, None, None]
 
 def run_locally(
     build: Build, bundles: Iterable[Any], threads: int, advance: Callable[[int], object]
-) -> tuple[dict[str, Split], list[SkippedRecord]]:
+) -> tuple[dict[str, Split], SkippedRecords]:
     journal = Journal(build.work / "journal")
     for _, shard in journal.shards:
         publish(shard, build.work, build.out)
@@ -91,28 +93,31 @@ def run_locally(
             writer = SplitWriter(build, split, build.work, journal.last.writers.get(split, WriterState()))
             writers[split] = stack.enter_context(closing(writer))
 
-        def commit(bundle: int, tokens: int, shards: list[tuple[str, Shard]], skipped: list[Any]) -> None:
+        def commit(
+            bundle: int, tokens: int, shards: list[tuple[str, Shard]], skipped: SkippedRecords
+        ) -> None:
             states = {split: writer.state() for split, writer in writers.items()}
-            journal.record(Checkpoint(bundle, tokens, marks, states, shards, skipped))
+            listed = skipped.listed[: journal.skipped.room]
+            journal.record(Checkpoint(bundle, tokens, marks, states, shards, listed, skipped.count))
             for _, shard in shards:
                 publish(shard, build.work, build.out)
 
         stack.enter_context(closing(encoded_bundles))
         for number, frames in enumerate(encoded_bundles, first):
-            tokens, skipped = 0, []
+            tokens, skipped = 0, SkippedRecords()
             for whole, newly_skipped, bytes_read in frames:
                 marked = whole.cut(written - tokens, len(whole.ids)) if written > tokens else whole
                 stretches = build.by_split(marked, marks)
                 shards = [(split, shard) for split, _, own in stretches for shard in writers[split].add(own)]
                 tokens, marks = tokens + len(whole.ids), marks + len(marked.marks)
-                skipped += newly_skipped
+                skipped.add(newly_skipped)
                 if shards:
-                    commit(number, tokens, shards, [])
+                    commit(number, tokens, shards, SkippedRecords())
                 advance(bytes_read)
             written = 0
             commit(number + 1, 0, [], skipped)
         last_shards = [(split, shard) for split, writer in writers.items() for shard in writer.finish()]
-        commit(journal.last.bundle, 0, last_shards, [])
+        commit(journal.last.bundle, 0, last_shards, SkippedRecords())
     splits = {}
     for split, writer in writers.items():
         own = [shard for its_split, shard in journal.shards if its_split == split]

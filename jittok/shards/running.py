@@ -9,6 +9,8 @@ from typing import Any
 import msgspec
 
 from jittok.corpora.encoding import Encoded
+from jittok.corpora.records import Skipped
+from jittok.corpora.skipping import warn_of_no_documents
 from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, JittokError, StorageError
 from jittok.formats.native import fingerprint
@@ -16,7 +18,7 @@ from jittok.progress import progress as progress_bar
 from jittok.shards import manifest
 from jittok.shards.cluster import run_on_cluster
 from jittok.shards.feeding import Feed
-from jittok.shards.folder import claimed, continued, finish
+from jittok.shards.folder import claimed, clear_if_empty, continued, finish
 from jittok.shards.layouts import Layout, id_type
 from jittok.shards.local import run_locally
 from jittok.shards.manifest import Input, Manifest, Recipe, read_manifest
@@ -47,6 +49,8 @@ def run(
     identity = manifest.TokenizerIdentity(fingerprint(engine_of(tok).spec), tok.vocab_size)
     options = checked.today
     recipe = Recipe(options.version, identity, options, id_type(options.format, tok.vocab_size), inputs)
+    if reads_files := options.on_error is not None and not isinstance(bundles, Feed):
+        clear_if_empty(out)
     recipe = continued(out, recipe, engine_of(tok), checked.former)
     options = recipe.options
     build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
@@ -70,7 +74,10 @@ def run(
         fields: dict[str, Any] = msgspec.structs.asdict(recipe) | {
             "inputs": [feed.identity] if feed else inputs
         }
-        return Manifest(**fields, splits=splits, skipped_count=len(skipped), skipped=skipped)
+        if reads_files and not any(split.documents for split in splits.values()):
+            first = [Skipped(each.file, each.line or 0, each.reason, "") for each in skipped.listed[:1]]
+            warn_of_no_documents(skipped.count, first, stacklevel=5)
+        return Manifest(**fields, splits=splits, skipped_count=skipped.count, skipped=skipped.listed)
 
     try:
         with claimed(out, recipe, digest, afresh=feed is not None and executor is None) as unfinished:

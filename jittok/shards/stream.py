@@ -12,7 +12,8 @@ from jittok.corpora.encoding import Encoded
 from jittok.errors import InvalidValueError
 from jittok.kernels.training_ids import RowRule, insert_narrow, insert_wide
 from jittok.shards.layouts import Ids, Layout, Marks
-from jittok.shards.manifest import WORK_FOLDER, Options, SkippedRecord, storable
+from jittok.shards.manifest import WORK_FOLDER, Options
+from jittok.shards.skipped import MOST_LISTED, SkippedRecords
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -36,13 +37,13 @@ class MarkedIds(NamedTuple):
 
 class Framed(NamedTuple):
     marked: MarkedIds
-    skipped: list[SkippedRecord]
+    skipped: SkippedRecords
     bytes_read: int
 
 
 def framed(bundle: Iterable[Encoded], layout: Layout, eot_id: int) -> Iterator[Framed]:
     """Give each document of a bundle its end-of-text id if it needs one, and narrow the ids, in one copy."""
-    in_document = False
+    in_document, room = False, MOST_LISTED
     for encoded in _with_ends_in_reach(bundle) if layout.self_delimited and not layout.eot_leads else bundle:
         ids, places = encoded.ids, encoded.ends
         continued = in_document
@@ -64,9 +65,8 @@ def framed(bundle: Iterable[Encoded], layout: Layout, eot_id: int) -> Iterator[F
             raise InvalidValueError(
                 f"The tokenizer gave the id {ids.max():,}, which does not fit this layout's {out.dtype.name}."
             )
-        skipped = [
-            SkippedRecord(storable(each.file), each.line, storable(each.reason)) for each in encoded.skipped
-        ]
+        skipped = SkippedRecords.of(encoded.skipped, room)
+        room -= len(skipped.listed)
         yield Framed(MarkedIds(out, marks, not continued, mask), skipped, encoded.bytes_read)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import chain, islice
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from jittok.corpora.packing import CorpusTask, DocumentPart, tasks_of
 from jittok.corpora.readers import Tally, read
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import Records, Skipped
+from jittok.corpora.skipping import warn_of_no_documents
 from jittok.corpora.sources.files import Paths, list_files
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
@@ -32,7 +34,9 @@ def count_in_files(encoder: Encoder, paths: Paths, reading: Reading, threads: in
         closing(read(file_ranges, reading, tally)) as items,
     ):
         located = _located(tasks_of(items, encoder, options))
-        return count_pieces(stages, located, threads, lambda _: advance(tally.take()), _fault)
+        if not (first := list(islice(located, 1))) and files:
+            warn_of_no_documents(0, [], stacklevel=5)
+        return count_pieces(stages, chain(first, located), threads, lambda _: advance(tally.take()), _fault)
 
 
 def _located(tasks: Iterable[CorpusTask]) -> Iterator[Located]:

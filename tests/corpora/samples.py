@@ -28,7 +28,7 @@ TEXTS = [
     " <|end \\n ",
     "last",
 ]
-SUFFIXES = ["txt", "jsonl", "csv", "tsv", "parquet", "arrow", "feather"]
+SUFFIXES = ["txt", "jsonl", "csv", "tsv", "parquet", "arrow", "feather", "json"]
 COMPRESSORS = {
     "gz": gzip.compress,
     "bz2": bz2.compress,
@@ -43,6 +43,8 @@ def spelled(texts, suffix):
     if suffix == "jsonl":
         rows = ({"meta": {"text": row}, "text": text} for row, text in enumerate(texts))
         return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+    if suffix == "json":
+        return json.dumps([{"text": text} for text in texts], ensure_ascii=False, indent=1).encode()
     if suffix in ("csv", "tsv"):
         written = io.StringIO(newline="")
         csv.writer(written, "excel" if suffix == "csv" else "excel-tab").writerows(

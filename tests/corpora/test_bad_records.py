@@ -75,7 +75,7 @@ def test_one_bad_record(tmp_path, name, data, line, reason):
 @pytest.mark.parametrize(
     ("name", "data", "reason"),
     [
-        ("a.csv", b"id;text\n1;a\n", "'id;text'.*commas"),
+        ("a.csv", b"id:text\n1:a\n", "'id:text'.*delimiter="),
         ("a.csv", b"text,text\na,b\n", "one column"),
         ("a.csv", "text\na".encode("utf-16"), "not UTF-8"),
         ("a.parquet", b"text", "as Parquet"),
@@ -112,10 +112,12 @@ def test_bytes_that_another_encoding_lacks(tmp_path):
 def test_a_record_past_the_limit(tmp_path, monkeypatch, length):
     monkeypatch.setattr(records, "BLOCK_BYTES", 50)
     monkeypatch.setattr(records, "LONGEST_RECORD", 100)
-    for suffix, kept, line in (("jsonl", ["a", "b"], 2), ("csv", ["a"], 3)):
+    after = ["b"] if length < 200 else []  # In a table, only a row that has ended can be passed over.
+    for suffix, kept, line in (("jsonl", ["a", "b"], 2), ("json", ["a", "b"], 5), ("csv", ["a", *after], 3)):
         path = written(tmp_path, f"a.{suffix}", spelled(["a", "x\n" * (length // 2), "b"], suffix))
-        rows, (record,) = by_bundles(path, on_error="skip")
+        rows, (record, *others) = by_bundles(path, on_error="skip")
         assert (rows, record.line, "limit" in record.reason) == (expected_ids(kept), line, True)
+        assert sum(each.lost for each in [record, *others]) == 3 - len(kept)
 
 
 def test_a_document_that_the_vocabulary_cannot_spell(tmp_path):

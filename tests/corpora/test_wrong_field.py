@@ -20,4 +20,5 @@ def test_the_columns_are_listed(suffix, tmp_path):
     WRITERS[suffix](pd.DataFrame({"id": [1], "body": ["Hello"]}), path)
     with pytest.raises(jittok.JittokError, match=r"\['id', 'body'\].*\. Set field") as caught:
         jittok.load().count_files(path)
-    assert ("on_error" in str(caught.value)) == (suffix == "jsonl")  # There the next record may have it.
+    assert 'field="body"' in str(caught.value)
+    assert "on_error" not in str(caught.value)

@@ -1,6 +1,7 @@
 """Conversations become shards with a loss mask, from any source and in any layout that can hold one."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -166,3 +167,24 @@ def test_packed_rows_have_the_stored_mask():
     assert sorted(labels[labels != -100]) == sorted(
         np.concatenate([np.compress(m, ids) for ids, m in EXPECTED[:3]])
     )
+
+
+NESTED = [{"id": number, "chat": record} for number, record in enumerate(RECORDS)]
+
+
+@pytest.mark.parametrize(
+    ("value", "field"),
+    [(RECORDS, "messages"), (NESTED, "chat.messages"), ({"data": RECORDS}, "data.*.messages")],
+    ids=["array", "nested", "wrapper"],
+)
+def test_conversations_in_one_value_of_json(value, field, tok, tmp_path, out):
+    (path := tmp_path / "chats.json").write_text(json.dumps(value, indent=1))
+    if field != "messages":
+        with pytest.raises(jittok.JittokError, match=f'field="{re.escape(field)}"'):
+            jittok.write_shards(tok, path, out, chat=True)
+    assert stored(jittok.write_shards(tok, path, out, chat=True, field=field)) == EXPECTED
+
+
+def test_conversations_in_a_struct(tok, tmp_path, out):
+    pq.write_table(pa.table({"chat": table().to_struct_array()}), path := tmp_path / "chats.parquet")
+    assert stored(jittok.write_shards(tok, path, out, chat=True, field="chat.messages")) == EXPECTED

@@ -1,97 +1,227 @@
 """Read one column of a CSV or TSV file."""
 
-import importlib.util
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import Any
+from itertools import chain, islice, repeat
 
 from jittok.corpora import records
-from jittok.corpora.parsers.json_lines import whole_lines
-from jittok.corpora.records import FIELD_ADVICE, Item, Skipped, Source, listed
+from jittok.corpora.parsers.headers import Dialect, Header, csv_module, find_header, first_rows, header_advice
+from jittok.corpora.parsers.heads import HEAD_BYTES, peeked
+from jittok.corpora.parsers.stray_quotes import RowShape
+from jittok.corpora.reading import Reading
+from jittok.corpora.records import SKIP_ADVICE, Item, Skipped, Source, listed
 from jittok.corpora.sources.blocks import DamageError
 
-_NAMES = {",": "commas", "\t": "tabs"}
+_NAMES = {",": "commas", "\t": "tabs", ";": "semicolons"}
+_PLAIN_QUOTES = 'If quotes are plain text in this file, pass quoting="none".'
+_MEANT_QUOTES = 'If it is one cell of several lines, pass quoting="minimal".'
+
+_NO_ROW = 1 << 62
+
+_Cells = Iterator[tuple[int, bytes] | Skipped]
 
 
-def delimited(source: Source, blocks: Iterable[bytes], field: str, delimiter: str) -> Iterator[Item]:
-    return listed(source, _cells(source, _rows(source, blocks, delimiter), field, _NAMES[delimiter]))
+class _TooLongError(DamageError):
+    pass
 
 
-def _cells(
-    source: Source, rows: Iterator[tuple[int, int, list[str]] | Skipped], field: str, delimiters: str
-) -> Iterator[tuple[int, bytes] | Skipped]:
-    first = next(rows, None)
-    if first is None or isinstance(first, Skipped):
-        yield from [first._replace(reason=f"{first.reason}, in the header")] if first else []
-        return
-    line, _, header = first
-    columns = [index for index, name in enumerate(header) if name == field] or [
-        index for index, name in enumerate(header) if name.rstrip().casefold() == field.casefold()
-    ]
-    if len(columns) != 1:
-        names = source.decoded("".join(header).encode(errors="surrogateescape"), line)
-        reason = (
-            f"the header needs one column {field!r}, and has {header!r:.200} "
-            f"(it is read from the first row, with {delimiters} between its names)"
+class _Lines:
+    """The file's lines for the `csv` module. It keeps those of the row that is being read."""
+
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self.row_start = 1
+        """The reader sets it before each row."""
+        self.joined = 0
+        """How many more lines have been given than the reader has counted."""
+        self.before = 0
+        """The number of lines before the latest batch."""
+        self.unread = _whole_lines(blocks)
+        self._batch: list[bytes] = []
+        self._earlier: list[bytes] = []
+
+    def __iter__(self) -> Iterator[str]:
+        return chain.from_iterable(
+            map(str, batch, repeat("utf-8"), repeat("surrogateescape")) for batch in self._batches()
         )
-        yield names if isinstance(names, Skipped) else source.bad(line, reason, FIELD_ADVICE)
-        return
-    column = columns[0]
-    for row in rows:
-        if isinstance(row, Skipped):
-            yield row
-            continue
-        line, last_line, cells = row
-        if len(cells) == len(header):
-            yield line, cells[column].encode(errors="surrogateescape")
-        else:
-            counts = f"has {len(cells)} cells and the header {len(header)}"
-            yield source.bad(line, f"{_row(line, last_line)} {counts}; quote cells that hold {delimiters}")
+
+    def row(self, last_line: int) -> list[bytes]:
+        """In pieces, each of whole lines."""
+        start = self.row_start - 1 - self.before
+        return [*(self._earlier if start < 0 else ()), *self._batch[max(start, 0) : last_line - self.before]]
+
+    def _batches(self) -> Iterator[list[bytes]]:
+        given = 0
+        while True:
+            start = self.row_start - 1 - self.before
+            self._earlier = [*(self._earlier if start < 0 else ()), b"".join(self._batch[max(start, 0) :])]
+            self._batch, self.before = [], given
+            if sum(map(len, self._earlier)) > records.LONGEST_RECORD:
+                raise _TooLongError(records.TOO_LONG)
+            if (chunk := next(self.unread, None)) is None:
+                return
+            if self.row_start <= given and b'"' not in chunk:  # All of it is in one cell.
+                count = chunk.count(b"\n") + chunk.count(b"\r") - chunk.count(b"\r\n")
+                self._batch, given, self.joined = [chunk], given + count, self.joined + count - 1
+            else:
+                self._batch = chunk.splitlines(keepends=True)
+                given += len(self._batch)
+            yield self._batch
 
 
-def _rows(
-    source: Source, blocks: Iterable[bytes], delimiter: str
-) -> Iterator[tuple[int, int, list[str]] | Skipped]:
-    """Each row that is not blank, after its first and last line."""
-    size, last = 0, b""
+def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Some at a time. A CR at the end of a block waits for its LF."""
+    held: list[bytes] = []
+    for block in filter(None, blocks):
+        end = max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1
+        size = sum(map(len, held))
+        if size + len(block) > records.LONGEST_RECORD < size + len(block.splitlines()[0]):
+            raise DamageError(records.TOO_LONG)
+        if end:
+            chunk, held = b"".join([*held, memoryview(block)[:end]]), []
+            yield chunk
+        held.append(block[end:])
+    if any(held):
+        yield b"".join([*held, b"\n"])
 
-    def lines() -> Iterator[str]:
-        nonlocal size, last
-        for entry in whole_lines(source, blocks):
-            if isinstance(entry, Skipped):
-                raise DamageError(entry.reason)
-            for last in (entry[1] + b"\n").splitlines(keepends=True):
-                size += len(last)
-                if size > records.LONGEST_RECORD:
-                    raise DamageError(records.TOO_LONG)
-                yield last.decode(errors="surrogateescape")
 
-    reader = _csv().reader(lines(), delimiter=delimiter, strict=True)
-    while True:
-        line, size = reader.line_num + 1, 0
+def delimited(source: Source, blocks: Iterable[bytes], reading: Reading, usual: str) -> Iterator[Item]:
+    """`usual` is the delimiter of the file's format."""
+    head, blocks = peeked(blocks, HEAD_BYTES)
+    header = find_header(head, reading.field, usual, reading)
+    if header and len(header.columns) == 1:
+        return listed(source, _cells(source, blocks, header, reading))
+    return _without_column(source, head, blocks, reading, usual)
+
+
+def _without_column(
+    source: Source, head: bytes, blocks: Iterable[bytes], reading: Reading, usual: str
+) -> Iterator[Skipped]:
+    dialect, rows = first_rows(head, usual, reading)
+    if not rows:
         try:
-            cells = next(reader, None)
+            if sum(map(len, blocks)) > len(head):
+                yield source.bad(1, "the file has no header near its start", "")
+        except DamageError as error:
+            yield source.bad(1, str(error), "")
+        return
+    line, names, _ = rows[0]
+    cells = _cells(source, blocks, Header(dialect, line, [0]), reading)
+    first = next(cells, None)
+    if isinstance(first, Skipped) and first.line == line:
+        yield first
+    elif isinstance(fault := source.decoded("".join(names).encode(errors="surrogateescape"), line), Skipped):
+        yield fault
+    else:
+        reason = f"the header needs one column {reading.field!r}, and has {names!r:.200}"
+        yield source.bad(line, reason, header_advice(head, rows, usual, reading))
+    yield from source.also_lost(sum(getattr(each, "lost", 1) for each in chain([first], cells)) - 1)
+
+
+def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Reading) -> _Cells:
+    dialect, (column,), lines = header.dialect, header.columns, _Lines(blocks)
+    texts, blank = iter(lines), b" \r\n" + dialect.delimiter.encode()
+    reader, above = dialect.reader(texts, strict=True), header.line - 1
+    width, shape, checks_quotes = 0, RowShape(dialect, 1), reading.quoting is None
+    while True:
+        try:
+            if not width:
+                lines.row_start = _NO_ROW  # What is above the header is not kept.
+                for _ in islice(texts, above):
+                    pass
+                lines.row_start = header.line
+                width = len(names := next(reader))
+                shape = RowShape(dialect, width)
+                if checks_quotes and reader.line_num > 1 and shape.fills_lines(names):
+                    reason = (
+                        "a quote opens in the header and closes on a later line, around what looks like rows"
+                    )
+                    yield source.bad(header.line, reason, f"{_PLAIN_QUOTES} {_MEANT_QUOTES}")
+                    return
+            line = lines.row_start = above + reader.line_num + lines.joined + 1
+            for cells in reader:
+                last_line = above + reader.line_num + lines.joined
+                if last_line > line:
+                    if line <= lines.before and sum(map(len, lines.row(last_line))) > records.LONGEST_RECORD:
+                        yield source.bad(line, records.TOO_LONG)
+                    elif len(cells) != width:
+                        yield _misfit(source, lines, last_line, cells, width, dialect, shape)
+                    elif checks_quotes and shape.swallows_rows(cells):
+                        reason = (
+                            f"a quote opens here and closes on line {last_line}, around what looks like rows"
+                        )
+                        advice = f"{_PLAIN_QUOTES} {_MEANT_QUOTES}"
+                        yield source.bad(line, reason, advice)._replace(lost=_lost(lines, last_line, shape))
+                    else:
+                        yield line, cells[column].encode(errors="surrogateescape")
+                elif len(cells) == width and (text := cells[column]) and text[0] != " ":
+                    yield line, text.encode(errors="surrogateescape")
+                elif lines.row(line)[0].strip(blank):
+                    if len(cells) == width:
+                        yield line, cells[column].encode(errors="surrogateescape")
+                    else:
+                        yield _misfit(source, lines, line, cells, width, dialect, shape)
+                line = lines.row_start = last_line + 1
+            return
         except DamageError as error:  # Whether a later line is inside quotes cannot be known.
-            yield source.bad(line, f"{error}, so the rest of the file cannot be read")
+            yield from _ended(source, lines, error, shape)
             return
-        except _csv().Error as error:
-            yield source.bad(line, f"{_row(line, reader.line_num)} has broken quotes ({error})")
-            continue
-        if cells is None:
-            return
-        if reader.line_num > line or last.strip(b" \r\n" + delimiter.encode()):
-            yield line, reader.line_num, cells
+        except csv_module().Error as error:
+            line, last_line = lines.row_start, above + reader.line_num + lines.joined
+            if not width:
+                yield source.bad(line, f"the header has broken quotes ({error})", _PLAIN_QUOTES)
+                return
+            reason = f"{_row(line, last_line)} has broken quotes ({error})"
+            if "end of data" in str(error):
+                reason = f"a quote opens here and is never closed, so the row ends on line {last_line}"
+            lost = _lost(lines, last_line, shape)
+            advice = f"{_PLAIN_QUOTES} {SKIP_ADVICE}" if lost == 1 else _PLAIN_QUOTES
+            yield source.bad(line, reason, advice)._replace(lost=lost)
+
+
+def _misfit(
+    source: Source,
+    lines: _Lines,
+    last_line: int,
+    cells: list[str],
+    width: int,
+    dialect: Dialect,
+    shape: RowShape,
+) -> Skipped:
+    line, delimiters = lines.row_start, _NAMES.get(dialect.delimiter, repr(dialect.delimiter))
+    reason = f"{_row(line, last_line)} has {len(cells)} cells and the header {width}"
+    first_line = lines.row(last_line)[0].splitlines()[0]
+    if dialect.has_quotes and first_line.count(dialect.delimiter.encode()) == width - 1:
+        lost = _lost(lines, last_line, shape)
+        advice = f"{_PLAIN_QUOTES} {SKIP_ADVICE}" if lost == 1 else _PLAIN_QUOTES
+        return source.bad(line, f"{reason}, because of a quote", advice)._replace(lost=lost)
+    has_more = dialect.has_quotes and len(cells) > width
+    return source.bad(line, reason + f"; quote cells that hold {delimiters}" * has_more)
+
+
+def _ended(source: Source, lines: _Lines, error: DamageError, shape: RowShape) -> Iterator[Skipped]:
+    line = lines.row_start if lines.row_start < _NO_ROW else lines.before + 1
+    if not isinstance(error, _TooLongError):
+        is_long = str(error) == records.TOO_LONG
+        yield source.bad(
+            line, f"{error}, so the rest of the file cannot be read", "" if is_long else SKIP_ADVICE
+        )
+        return
+    reason = f"a quote opens here, and {error}, so the rest of the file cannot be read"
+    yield source.bad(line, reason, _PLAIN_QUOTES)
+    lost = _lost(lines, lines.before, shape) - 1
+    try:
+        for chunk in lines.unread:
+            lost += shape.rows_in(chunk)
+    except DamageError:
+        lost += 1
+    yield from source.also_lost(lost)
+
+
+def _lost(lines: _Lines, last_line: int, shape: RowShape) -> int:
+    """The row itself, and those that its quote has swallowed."""
+    first, *others = filter(None, lines.row(last_line))
+    later = first[len(first.splitlines(keepends=True)[0]) :]
+    return 1 + sum(map(shape.rows_in, [later, *others]))
 
 
 def _row(line: int, last_line: int) -> str:
     return "the row" if last_line == line else f"the row that ends on line {last_line}"
-
-
-@cache
-def _csv() -> Any:
-    """An instance of our own, since the limit on a cell's size is a setting of the whole module."""
-    spec: Any = importlib.util.find_spec("_csv")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.field_size_limit(records.LONGEST_RECORD)
-    return module

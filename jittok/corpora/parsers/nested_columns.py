@@ -1,10 +1,53 @@
-"""The rows of an Arrow column of lists and structs, as the JSON that they were made from."""
+"""Arrow's lists and structs: the column at a dotted name, and rows as the JSON that they were made from."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import pyarrow as pa
+
+from jittok.corpora.parsers.fields import splits
+
+
+def path_to(fields: Any, name: str) -> list[int]:
+    """The index at each level of a schema or a struct. It is empty unless one column has the name."""
+    names = [field.name for field in fields]
+    if name in names:
+        return [names.index(name)] if names.count(name) == 1 else []
+    for key, rest in splits(name):
+        kind = fields.field(names.index(key)).type if names.count(key) == 1 else pa.null()
+        if pa.types.is_struct(kind) and (inner := path_to(kind, rest)):
+            return [names.index(key), *inner]
+    return []
+
+
+def column_at(batch: Any, name: str) -> Any:
+    """It is null wherever a struct around it is."""
+    first, *inner = path_to(batch.schema, name)
+    column = batch.column(first)
+    for index in inner:
+        column = column.flatten()[index]
+    return column
+
+
+def type_at(schema: Any, name: str) -> Any:
+    for index in path_to(schema, name):
+        schema = schema.field(index).type
+    return schema
+
+
+def columns_holding(fields: Any, wanted: type) -> Iterator[str]:
+    """The dotted names of the strings, or of the lists."""
+    for field in fields:
+        kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+        if pa.types.is_struct(kind):
+            yield from (f"{field.name}.{name}" for name in columns_holding(kind, wanted))
+        elif (
+            str(kind) in ("string", "large_string", "string_view")
+            if wanted is str
+            else hasattr(kind, "value_field")
+        ):
+            yield field.name
 
 
 def plain_values(column: Any) -> list[Any]:

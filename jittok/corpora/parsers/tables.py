@@ -11,11 +11,13 @@ import numpy as np
 
 from jittok.corpora import records
 from jittok.corpora.bundles import FileRange
-from jittok.corpora.records import FIELD_ADVICE, Item, Records, Skipped, Source
+from jittok.corpora.parsers.fields import field_advice
+from jittok.corpora.records import Item, Records, Skipped, Source
 from jittok.corpora.sources.blocks import DamageError
 from jittok.corpora.sources.files import InputFile, opened
 from jittok.encoding.inputs import ROWS_AT_ONCE
 from jittok.errors import InvalidTypeError, InvalidValueError, StorageError, UnsupportedError
+from jittok.terminal import terminal_text
 
 try:
     import pyarrow as pa
@@ -23,6 +25,7 @@ try:
 except ImportError:
     raise UnsupportedError("Parquet and Arrow files need pyarrow: pip install 'jittok[arrow]'.") from None
 
+from jittok.corpora.parsers.nested_columns import column_at, columns_holding, path_to, type_at
 from jittok.encoding.columns.arrow import locate_arrow
 
 _FIRST_BATCH_ROWS = 8
@@ -32,10 +35,6 @@ _FAILURES = (pa.ArrowException, OSError, UnicodeDecodeError)
 Parsed = TypeVar("Parsed")
 OfBatch = Callable[[Source, Any, str, int], Iterator[Parsed]]
 """It gets a record batch, the name of the main column, and the number of the first row."""
-
-
-class _NoColumnError(DamageError):
-    pass
 
 
 def row_group_sizes(file: InputFile) -> list[int]:
@@ -55,17 +54,22 @@ def read_table(
     file_range: FileRange,
     kind: str,
     fields: list[str],
+    wanted: type,
     of_batch: OfBatch[Parsed],
 ) -> Iterator[Parsed | Skipped]:
-    """The first of `fields` must be a column. The others are read if they are."""
+    """The first of `fields` must be a column, of `str` or of `list`. The others may be missing."""
     if kind == "parquet":
-        return _parquet(source, stream, fields, file_range, of_batch)
-    loss = "the file cannot be read as Arrow from here on"
-    return _rows(source, _batches(stream, fields[0]), fields[0], 1, loss, of_batch)
+        return _parquet(source, stream, fields, wanted, file_range, of_batch)
+    return _arrow(source, stream, fields[0], wanted, of_batch)
 
 
 def _parquet(
-    source: Source, stream: IO[bytes], fields: list[str], file_range: FileRange, of_batch: OfBatch[Parsed]
+    source: Source,
+    stream: IO[bytes],
+    fields: list[str],
+    wanted: type,
+    file_range: FileRange,
+    of_batch: OfBatch[Parsed],
 ) -> Iterator[Parsed | Skipped]:
     """A damaged row group does not harm the next."""
     field, start, stop = fields[0], file_range.start, file_range.stop
@@ -74,17 +78,58 @@ def _parquet(
             stream, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
         )
         counts = [file.metadata.row_group(index).num_rows for index in range(file.num_row_groups)]
-        _check_column(file.schema_arrow, field)
+        schema = file.schema_arrow
+        fault = _unfit_column(source, schema, field, wanted)
     except (*_FAILURES, DamageError) as error:
-        if start == 0:
-            yield _failure(source, 1, error, "the file cannot be read as Parquet")
+        counts, fault = [], _failure(source, 1, error, "the file cannot be read as Parquet")
+    if fault:
+        yield from [fault._replace(lost=max(sum(counts), 1))] if start == 0 else []
         return
-    present = [name for name in dict.fromkeys(fields) if name in file.schema_arrow.names]
+    present = [name for name in dict.fromkeys(fields) if path_to(schema, name)]
     end = sum(counts[:start])
     for index in range(len(counts))[start:stop]:
         first, end = end, end + counts[index]
         batches, loss = _row_group(file, index, present), f"the rows from here to {end} cannot be read"
-        yield from _rows(source, batches, field, first + 1, loss, of_batch)
+        yield from _rows(source, batches, field, range(first + 1, end + 1), loss, of_batch)
+
+
+def _arrow(
+    source: Source, stream: IO[bytes], field: str, wanted: type, of_batch: OfBatch[Parsed]
+) -> Iterator[Parsed | Skipped]:
+    loss = "the file cannot be read as Arrow from here on"
+    try:
+        has_index = stream.read(6) == b"ARROW1"
+        stream.seek(0)
+        reader = pa.ipc.open_file(stream) if has_index else pa.ipc.open_stream(stream)
+        batches = map(reader.get_batch, range(reader.num_record_batches)) if has_index else reader
+        fault = _unfit_column(source, reader.schema, field, wanted)
+    except (*_FAILURES, DamageError) as error:
+        yield _failure(source, 1, error, loss)
+        return
+    if not fault:
+        yield from _rows(source, batches, field, range(1, 1), loss, of_batch)
+        return
+    yield fault
+    with suppress(*_FAILURES):
+        yield from source.also_lost(sum(map(len, batches)) - 1)
+
+
+def _unfit_column(source: Source, schema: Any, field: str, wanted: type) -> Skipped | None:
+    if not path_to(schema, field):
+        reason = f"the file needs one column {field!r}, and has {schema.names!r:.200}"
+    elif wanted is str and not _holds_text(kind := type_at(schema, field)):
+        reason = f"{field!r} holds {kind!s:.80}, not strings"
+    else:
+        return None
+    names = [name for name in columns_holding(schema, wanted) if path_to(schema, name)]
+    likely = ("text", "content", "body", "messages", field.rpartition(".")[2].casefold())
+    names.sort(key=lambda name: name.rpartition(".")[2].casefold() not in likely)
+    return source.bad(1, reason, field_advice(names))
+
+
+def _holds_text(kind: Any) -> bool:
+    """Whatever else is no text shows in the first batch."""
+    return not (pa.types.is_nested(kind) or pa.types.is_primitive(kind)) or pa.types.is_null(kind)
 
 
 def _row_group(file: Any, index: int, fields: list[str]) -> Iterator[Any]:
@@ -95,21 +140,8 @@ def _row_group(file: Any, index: int, fields: list[str]) -> Iterator[Any]:
         yield batch
 
 
-def _batches(stream: IO[bytes], field: str) -> Iterator[Any]:
-    has_index = stream.read(6) == b"ARROW1"
-    stream.seek(0)
-    reader = pa.ipc.open_file(stream) if has_index else pa.ipc.open_stream(stream)
-    _check_column(reader.schema, field)
-    yield from map(reader.get_batch, range(reader.num_record_batches)) if has_index else reader
-
-
-def _check_column(schema: Any, field: str) -> None:
-    if schema.names.count(field) != 1:
-        raise _NoColumnError(f"the file needs one column {field!r}, and has {schema.names!r:.200}")
-
-
 def texts_of_batch(source: Source, batch: Any, field: str, row: int) -> Iterator[Item]:
-    for located in locate_arrow(batch.column(field)):
+    for located in locate_arrow(column_at(batch, field)):
         nulls = set() if located.nulls is None else set((located.nulls - located.first_row).tolist())
         blocks = (np.cumsum(located.parts[:, 1]) - located.parts[:, 1]) // records.BLOCK_BYTES
         cuts = {0, len(blocks), *(np.flatnonzero(np.diff(blocks)) + 1).tolist()}
@@ -122,24 +154,27 @@ def texts_of_batch(source: Source, batch: Any, field: str, row: int) -> Iterator
 
 
 def _rows(
-    source: Source, batches: Iterator[Any], field: str, row: int, loss: str, of_batch: OfBatch[Parsed]
+    source: Source, batches: Iterator[Any], field: str, rows: range, loss: str, of_batch: OfBatch[Parsed]
 ) -> Iterator[Parsed | Skipped]:
+    """`rows` is empty if their number is not known."""
+    row = rows.start
     try:
         for batch in batches:
             yield from of_batch(source, batch, field, row)
             row += len(batch)
+        return
     except InvalidTypeError:
-        kind = batch.column(field).type
-        yield source.bad(row, f"{loss}: {field!r} holds {kind!s:.80}, not strings", FIELD_ADVICE)
+        fault = source.bad(
+            row, f"{loss}: {field!r} holds {type_at(batch.schema, field)!s:.80}, not strings", ""
+        )
     except (*_FAILURES, InvalidValueError, DamageError) as error:
-        yield _failure(source, row, error, loss)
+        fault = _failure(source, row, error, loss)
+    yield fault._replace(lost=max(rows.stop - row, 1))
 
 
 def _failure(source: Source, row: int, error: Exception, loss: str) -> Skipped:
     """pyarrow raises `OSError` for damage too, but then without a number."""
     if isinstance(error, MemoryError | ConnectionError | TimeoutError) or getattr(error, "errno", None):
-        raise StorageError(f"{source.name} cannot be read: {error}") from error
-    if isinstance(error, _NoColumnError):
-        return source.bad(row, str(error), FIELD_ADVICE)
+        raise StorageError(terminal_text(f"{source.name} cannot be read: {error}")) from error
     details = " ".join(str(error).split())
     return source.bad(row, str(error) if isinstance(error, DamageError) else f"{loss} ({details!r:.200})")

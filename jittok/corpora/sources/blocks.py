@@ -47,7 +47,7 @@ def as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
             yield decoder.decode(block).encode(errors="surrogatepass")
         yield decoder.decode(b"", final=True).encode(errors="surrogatepass")
     except UnicodeError as error:
-        raise DamageError(f"the file is not {encoding} ({error})") from None
+        raise DamageError(f"the file is not {encoding} ({error}). Name its own with encoding=") from None
 
 
 def without_bom(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -1,0 +1,80 @@
+"""Follow a dotted field into nested records, and suggest the fields that a record has."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+EACH = "*"
+"""As a step of a field in JSON: each element of an array, or each value of an object."""
+ABSENT: Any = object()
+_DEEPEST = 8
+_MOST_LOOKED_AT = 200
+
+
+def splits(field: str) -> Iterator[tuple[str, str]]:
+    """Each way to part a field into a key and the field within it, the longest key first."""
+    end = len(field)
+    while (end := field.rfind(".", 0, end)) >= 0:
+        yield field[:end], field[end + 1 :]
+
+
+def value_at(record: Any, field: str) -> Any:
+    if not isinstance(record, dict):
+        return ABSENT
+    if field in record:
+        return record[field]
+    for key, rest in splits(field):
+        if key in record and (value := value_at(record[key], rest)) is not ABSENT:
+            return value
+    return ABSENT
+
+
+def around_each(field: str) -> tuple[str | None, str | None] | None:
+    """The fields before and after the first `*`, if there is one."""
+    steps = field.split(".")
+    if EACH not in steps:
+        return None
+    before, after = steps[: steps.index(EACH)], steps[steps.index(EACH) + 1 :]
+    return ".".join(before) if before else None, ".".join(after) if after else None
+
+
+def fields_holding(record: Any, kind: type) -> list[str]:
+    """The fields whose values are strings, or lists of messages. That of the longest value comes first."""
+    found = dict(islice(_leaves(record, kind, ()), _MOST_LOOKED_AT))
+    return sorted(found, key=lambda name: -found[name])
+
+
+def _leaves(value: Any, kind: type, steps: tuple[str, ...]) -> Iterator[tuple[str, int]]:
+    if steps and (isinstance(value, str) if kind is str else _is_conversation(value)):
+        yield ".".join(steps), len(value)
+    elif len(steps) == _DEEPEST or not value:
+        return
+    elif isinstance(value, list):
+        yield from _leaves(value[0], kind, (*steps, EACH))
+    elif isinstance(value, dict) and _is_collection(value):
+        yield from _leaves(next(iter(value.values())), kind, (*steps, EACH))
+    elif isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _leaves(inner, kind, (*steps, key))
+
+
+def _is_conversation(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(each, dict) and "role" in each for each in value[:1])
+
+
+def _is_collection(value: dict[str, Any]) -> bool:
+    """Whether its keys are ids, as in what pandas writes by default."""
+    return all(any(map(str.isdigit, key)) for key in islice(value, _MOST_LOOKED_AT))
+
+
+def field_advice(names: list[str]) -> str:
+    if not names:
+        return ""
+    others = f" There are also {names[1:]!r:.200}." if names[1:] else ""
+    return f"Set field to the one that holds the text, as in {keyword('field', names[0])}.{others}"
+
+
+def keyword(name: str, value: str) -> str:
+    """As it is typed in Python. The command line turns it into an option."""
+    return f"{name}={json.dumps(value, ensure_ascii=not value.isprintable())}"

@@ -1,0 +1,128 @@
+"""Cut JSON into the bytes of its records: lines, an array's elements, or values that follow each other."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from jittok.corpora import records
+from jittok.corpora.parsers.fields import EACH, around_each, field_advice, fields_holding
+from jittok.corpora.parsers.heads import HEAD_BYTES, peeked
+from jittok.corpora.parsers.json_layout import Wrapper, is_json_lines, wrapper_of
+from jittok.corpora.parsers.separated import NEWLINE
+from jittok.corpora.records import Skipped, Source
+from jittok.corpora.sources.blocks import DamageError
+from jittok.kernels.text import json_records as scan
+
+_FOUND_AT_ONCE = 1 << 12
+
+Entries = Iterator[tuple[int, bytes] | Skipped]
+"""Each record after the line that it starts on."""
+
+
+class JsonRecords(NamedTuple):
+    entries: Entries
+    field: str | None
+    """Within each record. With None, the record is the document."""
+    are_lines: bool = True
+    are_elements: bool = False
+    outer: str = ""
+    """What the user's field has before `field`."""
+
+
+def json_records(source: Source, blocks: Iterable[bytes], field: str, kind: type) -> JsonRecords:
+    """A document is a `str`, or a `list` of messages."""
+    if source.is_divided:
+        return JsonRecords(whole_lines(source, blocks), field)
+    head, blocks = peeked(blocks, HEAD_BYTES)
+    wrapper, each = wrapper_of(head), around_each(field)
+    if wrapper and each and each[0] == ".".join(wrapper.keys):
+        entries = _values(source, blocks, wrapper, head.count(NEWLINE, 0, wrapper.start))
+        return JsonRecords(entries, each[1], are_lines=False, outer=f"{each[0]}.{EACH}.")
+    are_lines = is_json_lines(head)
+    entries = whole_lines(source, blocks) if are_lines else _values(source, blocks)
+    if wrapper:
+        entries = _with_advice(entries, wrapper, kind)
+    start = b"" if are_lines else head.lstrip()
+    is_array = start.startswith(b"[")
+    if is_array and start[1:].lstrip().startswith(b'"' if kind is str else b"["):
+        return JsonRecords(entries, None, are_lines, is_array)
+    return JsonRecords(entries, field, are_lines, is_array)
+
+
+def _with_advice(entries: Entries, wrapper: Wrapper, kind: type) -> Entries:
+    names = fields_holding({".".join(wrapper.keys): [wrapper.first_element]}, kind)
+    for entry in entries:
+        yield entry._replace(if_first=field_advice(names)) if isinstance(entry, Skipped) else entry
+
+
+def whole_lines(source: Source, blocks: Iterable[bytes]) -> Entries:
+    """Each line after its number, without its LF. One that is too long is refused before its end is read."""
+    held: list[bytes] = []
+    line, size = 1, 0
+    try:
+        for block in blocks:
+            start = 0
+            while (end := block.find(NEWLINE, start)) >= 0:
+                if not size:
+                    yield line, block[start:end]
+                elif size + end <= records.LONGEST_RECORD:
+                    whole, held = b"".join([*held, block[:end]]), []
+                    yield line, whole
+                elif size <= records.LONGEST_RECORD:
+                    held = []
+                    yield source.bad(line, records.TOO_LONG)
+                line, size, start = line + 1, 0, end + 1
+            if size <= records.LONGEST_RECORD and start < len(block):
+                held.append(block[start:])
+                size += len(block) - start
+                if size > records.LONGEST_RECORD:
+                    held = []
+                    yield source.bad(line, records.TOO_LONG)
+    except DamageError as error:
+        yield source.bad(line, str(error))
+        return
+    if held:
+        yield line, b"".join(held)
+
+
+def _values(
+    source: Source, blocks: Iterable[bytes], wrapper: Wrapper | None = None, lines: int = 0
+) -> Entries:
+    """As for lines, a record that is too long is refused before its end is read."""
+    state, found = np.zeros(scan.STATE_WORDS, np.int64), np.empty(_FOUND_AT_ONCE * scan.FOUND_WORDS, np.int64)
+    state[scan.START], state[scan.LINE] = scan.BETWEEN, 1 + lines
+    if wrapper:
+        state[scan.AT], state[scan.WRAPPERS] = wrapper.start, len(wrapper.keys)
+    held: list[bytes] = []
+    base, is_refused, damage = 0, False, None
+    try:
+        for block in blocks:
+            data, stop = np.frombuffer(block, np.uint8), base + len(block)
+            while state[scan.AT] < stop:
+                count = scan.find_records(data, base, state, found)
+                for start, end, line in found.reshape(-1, scan.FOUND_WORDS)[:count].tolist():
+                    if start >= base:
+                        yield line, block[start - base : end - base]
+                        continue
+                    if end - start <= records.LONGEST_RECORD:
+                        whole, held = b"".join([*held, block[: end - base]]), []
+                        yield line, whole
+                    elif not is_refused:
+                        yield source.bad(line, records.TOO_LONG)
+                    held, is_refused = [], False
+            if (start := int(state[scan.START])) >= 0 and not is_refused:
+                held.append(block[max(start - base, 0) :])
+                if is_refused := stop - start > records.LONGEST_RECORD:
+                    held = []
+                    yield source.bad(int(state[scan.START_LINE]), records.TOO_LONG)
+            base = stop
+    except DamageError as error:
+        damage = str(error)
+    line = int(state[scan.START_LINE if state[scan.START] >= 0 else scan.LINE])
+    is_inside = bool(state[scan.DEPTH] or state[scan.PLACE])
+    if held and not is_inside and not damage:
+        yield line, b"".join(held)
+    if damage or is_inside or state[scan.IN_ARRAY]:
+        reason = "broken JSON: the file ends before this is closed, so it is cut off or lacks a bracket"
+        yield source.bad(line, damage or reason)._replace(lost=int(not is_refused))

@@ -1,0 +1,129 @@
+"""CSV and TSV give the documents of their clean twins, and a quote never swallows rows in silence."""
+
+import csv
+import io
+import random
+
+import pytest
+
+from jittok.errors import FormatError
+from tests.corpora.samples import TEXTS, by_bundles, expected_ids, texts_of, written
+
+pytestmark = pytest.mark.usefixtures("any_blocks")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+@pytest.mark.parametrize(
+    "data",
+    [
+        "id;text\n1;one\n2;two\n",
+        "id\ttext\n1\tone\n2\ttwo\n",
+        "id|text\n1|one\n2|two\n",
+        "id,text\n1,one\n2,two\n",
+        '"id";"text"\r\n"1,5";"one"\r\n"2";"two"\r\n',
+        "sep=;\nid;text\n1;one\n2;two\n",
+        '\ufeff"sep=:"\r\nid:text\r\n1:one\r\n2:two',
+        "sep=,\ntext\none\ntwo",
+        "id, text\n1,one\n2,two\n",
+        "id, text\n1, one\n2, two\n",
+        '"id", "Text"\n1, "one"\n2, "two"\n',
+        " TEXT ,id\none,1\ntwo,2\n",
+        "My export\nid,text\n1,one\n2,two\n",
+        "My export, of May\n\nid;text\n1;one\n2;two\n",
+        '\n,,\n"My ""big""\nexport",,\nBy,me,\n,,\nid,text,n\n1,one,1\n2,two,2\n',
+        "My export\n\ntext\none\ntwo\n",
+        'id,"A long\nname",text\n1,a,one\n2,b,two\n',
+    ],
+)
+def test_the_same_table_as_people_save_it(tmp_path, data, suffix):
+    assert texts_of(written(tmp_path, f"a.{suffix}", data.encode())) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "texts"),
+    [
+        ("text\na;b\nc; text\n", {}, ["a;b", "c; text"]),
+        ("id, text\n1, a\n2,b\n3,c\n", {}, [" a", "b", "c"]),
+        ("Text\nid,text\n1,a\n", {}, ["a"]),
+        ("text, id\n a, 1\n", {}, [" a"]),
+        ("id§text\n1§a,b\n", {"delimiter": "§"}, ["a,b"]),
+        ("sep=;\nid,text\n1,a;b\n", {"delimiter": ","}, ["a;b"]),
+        ('"id"\t"text"\n1\t"a\n2\t"b" c\n', {"quoting": False}, ['"a', '"b" c']),
+        ('id\ttext\n1\t"a\n2\tb"\n', {"quoting": True}, ["a\n2\tb"]),
+    ],
+)
+def test_what_belongs_to_a_cell_stays(tmp_path, data, options, texts):
+    assert texts_of(written(tmp_path, "a.csv", data.encode()), **options) == texts
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "id,kind,body\n1,text,hello\n2,image,x\n",
+        ",kind\n0,text\n1,image\n",
+        "kind,body\n1,text,hello\n2,image,x\n",
+        "body\nhello\ntext\nmore\n",
+        "body\r\r\ntext\r\r\nmore\r\r\n",
+        "body\nsome; text; here\nmore\n",
+    ],
+)
+def test_a_cell_that_spells_the_field_is_no_header(tmp_path, data):
+    with pytest.raises(FormatError, match="line 1: "):
+        texts_of(written(tmp_path, "a.csv", data.encode()))
+
+
+@pytest.mark.parametrize(("delimiter", "end"), [(",", "\n"), ("\t", "\n"), ("\t", "\r\n"), (";", "\r")])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["id|text", '1|"one', "2|two", '3|three"'],
+        ["id|text", '1|"one', "2|two", "3|three"],
+        ["id|text", '1|"one', '2|two"'],
+        ["id|text", '1|"one', "2|two", '3|a "b" c'],
+        ["id|text", 'a9f|"one', "", "77|two", 'b2|three"'],
+        ["label|text", 'pos|"one', 'neg|two"'],
+        ["text|id", '"one|1', "two|2", 'three"|3'],
+        ["id|by|text", '1|"Ann|one', "2|Bo|two", '3|Cy"|three'],
+        ["id|by|text", '1|"Ann|one', '2|Bo|two"'],
+    ],
+    ids=" ".join,
+)
+def test_a_quote_that_swallows_rows(tmp_path, rows, end, delimiter):
+    path = written(tmp_path, "a.csv", end.join([*rows, ""]).replace("|", delimiter).encode())
+    with pytest.raises(FormatError, match=r'line 2: .*quote.*quoting="none"') as caught:
+        texts_of(path)
+    assert "on_error" not in str(caught.value)
+    column = rows[0].split("|").index("text")
+    texts = [row.split("|")[column] for row in rows[1:] if row]
+    assert texts_of(path, quoting="none") == texts
+    found, skipped = by_bundles(path, on_error="skip")
+    assert (found, sum(record.lost for record in skipped)) == ([], len(texts))
+
+
+CELLS = [
+    *TEXTS,
+    "Dear Ann,\nthanks, and goodbye",
+    "Hello\nwell,hi",
+    "I paid\n1,000 for it",
+    "def f():\n\treturn 1",
+    "a; b\nc; d\n",
+    "Steps\n1, then\n2, and so on",
+    "\n\n",
+]
+
+
+@pytest.mark.parametrize("delimiter", ",\t;")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("names", [["text"], ["id", "text"], ["text", "id"], ["id", "text", "label"]])
+def test_cells_of_several_lines_as_the_csv_module_writes_them(tmp_path, names, quoting, delimiter):
+    texts, table = random.Random(0).choices(CELLS, k=60), io.StringIO(newline="")
+    writer = csv.DictWriter(table, names, extrasaction="ignore", delimiter=delimiter, quoting=quoting)
+    writer.writeheader()
+    writer.writerows({"id": row, "text": text, "label": "pos"} for row, text in enumerate(texts))
+    assert texts_of(written(tmp_path, "a.csv", table.getvalue().encode())) == texts
+
+
+def test_lines_are_counted_through_titles_and_long_cells(tmp_path):
+    data = 'sep=;\nTitle\n\nid;text\n1;"' + "long\r\n" * 99 + '"\n2;x;y\n3;b\n'
+    rows, (record,) = by_bundles(written(tmp_path, "a.csv", data.encode()), on_error="skip")
+    assert (rows, record.line) == (expected_ids(["long\r\n" * 99, "b"]), 105)
