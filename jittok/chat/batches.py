@@ -1,5 +1,6 @@
 """`encode_chats`: many conversations, a bounded number at a time, to one batch."""
 
+import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
@@ -74,10 +75,22 @@ def _rows(conversations: Any) -> Iterable[Any]:
 
 def _record(record: Mapping[str, Any]) -> tuple[Any, Any]:
     if "messages" in record:
-        return record["messages"], record.get("tools")
+        return record["messages"], _tools(record.get("tools"))
     if "role" in record:
         raise ChatError("It is one message, not a list of them. Pass [messages], or call encode_chat.")
     raise ChatError(f'It is a dict with no "messages", only {list(record)[:8]!a:.200}.')
+
+
+def _tools(tools: Any) -> Any:
+    """A data set keeps its tools as JSON text, all in one or each by itself, since they share no schema."""
+    try:
+        if isinstance(tools, str):
+            tools = json.loads(tools or "null")
+        if isinstance(tools, list):
+            return [json.loads(each) if isinstance(each, str) else each for each in tools]
+    except (ValueError, RecursionError) as error:
+        raise ChatError(f'Its "tools" are text, but not JSON: {error}.') from None
+    return tools
 
 
 def _in_groups(rows: Iterable[Prepared]) -> Iterator[list[Prepared]]:

@@ -127,31 +127,33 @@ class ChatEncoder:
         text, escape, answers = prepared.text, "", prepared.answers
         while forged := self._forged(text, own, escape, refused):
             escape = escape or next(each for each in map(chr, count(_FIRST_ESCAPE)) if each not in text)
-            if any(text[start - 1 : start + 1].count(escape) for start in forged):
-                token = text[forged[0] :][:20].replace(escape, "")
-                raise ChatError(
-                    f"This tokenizer cannot keep {token!a} as text. Remove it, or name it in allowed_special."
-                )
-            edges = list(pairwise([0, *forged, len(text)]))
+            for start, token in forged.items():
+                if escape in text[max(start - 1, 0) : start + 1]:
+                    raise ChatError(
+                        f"This tokenizer cannot keep {token.replace(escape, '')!a} as text. "
+                        "Remove it, or name it in allowed_special."
+                    )
+            places = list(forged)
+            edges = list(pairwise([0, *places, len(text)]))
             text, own = (escape.join(each[start:end] for start, end in edges) for each in (text, own))
             answers = [
-                (start + bisect_left(forged, start), end + bisect_left(forged, end)) for start, end in answers
+                (start + bisect_left(places, start), end + bisect_left(places, end)) for start, end in answers
             ]
         return Prepared(text, answers, escape)
 
-    def _forged(self, text: str, own: str, escape: str, refused: Any) -> list[int]:
-        """Where the special tokens start that the template did not write in full."""
+    def _forged(self, text: str, own: str, escape: str, refused: Any) -> dict[int, str]:
+        """The special tokens that the template did not write in full, by where they start."""
         batch = self._encoded([text], escape, True, 1)
         assert batch.spans is not None
         places = np.flatnonzero(refused.take(batch.ids, mode="clip"))
-        starts = []
+        forged = {}
         for id_, (start, end) in zip(batch.ids[places].tolist(), batch.spans[places].tolist(), strict=True):
             spelled = text[start:end]
             token = spelled.strip() or spelled  # It may have taken the spaces beside it.
             place = start + spelled.index(token)
             if not own.startswith(token, place) and not self._is_unknown(id_, spelled):
-                starts.append(place)
-        return starts
+                forged[place] = token
+        return forged
 
     def _is_unknown(self, id_: int, spelled: str) -> bool:
         """Whether the model gave its unknown token, which is a special one, to text that it cannot spell."""

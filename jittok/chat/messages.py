@@ -83,6 +83,16 @@ def plain_data(value: Any, texts: list[str], depth: int = 0) -> Any:
     return f"<{type(value).__name__}>"
 
 
+def words_of(message: Message | None) -> str:
+    """Its content, or the first of its parts that is text."""
+    content = message.get("content", "") if message else ""
+    if isinstance(content, list | tuple):
+        content = next(
+            (part.get("text") for part in content if isinstance(part, dict) and "text" in part), ""
+        )
+    return content if isinstance(content, str) else ""
+
+
 def _is_list_of_pandas(value: object) -> bool:
     """A data frame holds the lists of a Parquet file so."""
     return isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1

@@ -15,6 +15,7 @@ _GO_ON_HERE = "CONTINUE_FINAL_MESSAGE_TAG "
 _NOT_VARIABLES = {
     *("tokenize", "padding", "truncation", "max_length", "return_tensors", "return_dict", "loss", "messages"),
     *("return_assistant_tokens_mask", "add_special_tokens", "allowed_special", "threads"),
+    *("sanitize_control_tokens", "tokenizer_kwargs", "truncation_side"),
 }
 """Keywords of `apply_chat_template`, or of a neighbouring method, which would do nothing here in silence."""
 _NAMING_KEYS = ("role", "type")
@@ -22,11 +23,17 @@ _NAMING_KEYS = ("role", "type")
 
 
 class ChatOptions(NamedTuple):
-    tools: Any
-    add_generation_prompt: bool
-    continue_final_message: bool | str
-    chat_template: str | None
-    variables: Mapping[str, Any]
+    tools: Any = None
+    add_generation_prompt: bool = False
+    continue_final_message: bool | str = False
+    chat_template: str | None = None
+    variables: Mapping[str, Any] = {}
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> "ChatOptions":
+        """Any keyword that is not an option is a variable."""
+        named = {name: keywords[name] for name in cls._fields if name in keywords and name != "variables"}
+        return cls(**named, variables={name: keywords[name] for name in keywords if name not in named})
 
 
 class Conversation(NamedTuple):

@@ -9,6 +9,8 @@ from jittok.chat.rendering import Rendered
 
 Range = tuple[int, int]
 ASSISTANT = "assistant"
+EDGE = 24
+"""How many characters of an answer's start or end are enough to know it by."""
 
 
 class Turn(NamedTuple):
@@ -39,9 +41,18 @@ def assistant_turns(rendered: Rendered) -> list[Turn]:
     return sorted(turns, key=lambda turn: turn.ranges)
 
 
+def said_in(text: str, turns: list[Turn]) -> str:
+    return "".join(text[start:end] for turn in turns for start, end in turn.ranges)
+
+
+def has_tags(marks: list[Mark]) -> bool:
+    """Whether the template reached a `{% generation %}`."""
+    return any(mark[2] == OPENS for mark in marks)
+
+
 def _turns_in(marks: list[Mark], offset: int) -> list[Turn]:
     places = list(accumulate(map(len, marks[0][0]), initial=offset))
-    is_tagged = any(mark[2] == OPENS for mark in marks)
+    is_tagged = has_tags(marks)
     turns: list[Turn] = []
     loops: dict[int, Message] = {}
     """Those under way, outermost first."""

@@ -10,21 +10,17 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from jittok.errors import StorageError
+from jittok.terminal import terminal_text
 
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 _JSON_CONTROLS = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 """What JSON leaves as it is, though it steers a terminal, ends a line for some readers, or is not UTF-8."""
 
 
-def printable(text: str) -> str:
-    """One line, with whatever has no glyph written as its escape."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
 def notice(message: str) -> None:
     if sys.stderr is not None:
         with suppress(OSError):
-            print(f"jittok: {printable(message)}", file=sys.stderr)
+            print(f"jittok: {terminal_text(message)}", file=sys.stderr)
 
 
 def write(data: bytes) -> None:
@@ -41,7 +37,7 @@ def write(data: bytes) -> None:
 def write_text(text: str) -> None:
     """Exactly the text into a file or a pipe. A terminal gets control characters as escapes."""
     if in_terminal():
-        text = _TERMINAL_CONTROLS.sub(lambda found: printable(found[0]), text)
+        text = _TERMINAL_CONTROLS.sub(lambda found: terminal_text(found[0]), text)
     write(text.encode())
 
 
@@ -61,7 +57,7 @@ def report(facts: Mapping[str, Any], in_json: bool) -> None:
         return
     width = max(map(len, facts))
     for name, value in facts.items():
-        write_text(f"{name.replace('_', ' '):{width}}  {printable(_worded(value))}\n")
+        write_text(f"{name.replace('_', ' '):{width}}  {terminal_text(_worded(value))}\n")
 
 
 def _worded(value: object) -> str:

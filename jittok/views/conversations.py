@@ -56,8 +56,7 @@ def show_chat(
 ) -> Shown:
     """`keywords` are those of `encode_chats`. A conversation that has no answer yet is drawn with no mask."""
     loss = keywords.pop("loss", "assistant")
-    named = [keywords.pop(name, None) for name in ChatOptions._fields[:-1]]
-    options = ChatOptions(named[0], bool(named[1]), named[2] or False, named[3], keywords)
+    options = ChatOptions.from_keywords(keywords)
     chats = ChatEncoder(engine.encoder, options, allowed, loss)
     conversation = chats.renderer.conversation(messages)
     if loss != "all" and all(message["role"] != ASSISTANT for message in conversation.messages):

@@ -101,6 +101,8 @@ def test_the_mask_has_the_answers_and_no_question(name):
     assert "winter" in stretches[1]
     assert not re.search(r"cold|Why|assistant\n", "".join(stretches).replace("</assistant>", ""))
     assert learned(ours, messages, chat_template=template, loss="last") == stretches[1:]
+    prompted = "".join(learned(ours, messages, chat_template=template, add_generation_prompt=True))
+    assert not re.search(r"cold|Why|[aA]ssistant", prompted.replace("</assistant>", ""))
 
 
 @pytest.mark.parametrize("name", published())

@@ -38,6 +38,7 @@ def public_objects():
         "Shards": shards,
         "Shown": shown,
         "Shown.token": shown.tokens[0],
+        "ShownChat": tok.show([{"role": "user", "content": text}], chat_template="{{ messages[0].content }}"),
         "Explanation": explanation,
         "Explanation.stage": explanation.stages[0],
         "Explanation.piece": explanation.pieces[0],

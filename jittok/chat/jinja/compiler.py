@@ -33,7 +33,9 @@ class Generator(CodeGenerator):
         start = self.temporary_identifier()
         self.writeline(f"{start} = len(run.marks)")
         super().visit_For(node, frame)
-        self.writeline(f"if len(run.marks) > {start}: {self._mark(frame, loop, 'None')}")
+        self.writeline(
+            f"if len(run.marks) > {start}: run.end_loop({frame.buffer or 'pieces'}, {loop}, {start})"
+        )
 
     def visit_ExprStmt(self, node: nodes.ExprStmt, frame: Frame) -> None:
         """No template can write this statement, so it stands for a generation tag or the top of a loop."""

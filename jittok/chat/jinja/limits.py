@@ -7,6 +7,8 @@ from typing import Any
 from jinja2.utils import Namespace
 
 SECONDS, SECONDS_A_MESSAGE = 3.0, 0.002
+SECONDS_A_PAIR = 3e-6
+"""Of messages. Gemma 4's template compares each with all others, and takes about 1 µs for a pair."""
 CHARACTERS, CHARACTERS_FOR_EACH_GIVEN = 8_000_000, 16
 ITEM_SIZE = 16
 """What an item of a list or a dict counts as, in characters."""

@@ -35,7 +35,10 @@ class Run:
         self.derived: list[str] = []
         """The strings that were made otherwise than by joining others, or by trimming their spaces."""
         self.next_look = monotonic() + _SECONDS_BETWEEN_LOOKS
-        self._seconds = limits.SECONDS + limits.SECONDS_A_MESSAGE * message_count
+        self._seconds = (
+            limits.SECONDS
+            + (limits.SECONDS_A_MESSAGE + limits.SECONDS_A_PAIR * message_count) * message_count
+        )
         self._deadline = 0.0
         self._largest = limits.CHARACTERS + limits.CHARACTERS_FOR_EACH_GIVEN * given_size
         self._left = (
@@ -47,9 +50,19 @@ class Run:
         """Loops and calls come here once `next_look` has passed. Only this thread's own time counts."""
         self._deadline = self._deadline or thread_time() + self._seconds
         if thread_time() > self._deadline:
-            raise LimitError(f"was stopped at its limit of {self._seconds:.3g} seconds for this conversation")
+            raise LimitError(
+                f"was stopped at its limit of {round(self._seconds, 1):,g} seconds for this conversation"
+            )
         self._check(sum(map(len, buffer)) + len(buffer))
         self.next_look = monotonic() + _SECONDS_BETWEEN_LOOKS
+
+    def end_loop(self, buffer: list[str], loop: int, first_mark: int) -> None:
+        """A loop that only looked at messages leaves no marks. Gemma 4 looks at all earlier ones for each."""
+        marks = self.marks
+        if marks[first_mark][1] == len(buffer) and all(mark[2] == loop for mark in marks[first_mark:]):
+            del marks[first_mark:]
+        else:
+            marks.append(Mark(buffer, len(buffer), loop, None))
 
     def made(self, value: Any) -> Any:
         """Count the result of a `+`."""
