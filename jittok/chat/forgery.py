@@ -6,7 +6,11 @@ at the end of one, or ends at the start of one. A wrong yes costs only a slower 
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from itertools import groupby
+from operator import itemgetter
+
+_STEM = 6
 
 
 class Suspicion:
@@ -16,8 +20,8 @@ class Suspicion:
         self._longest = max(map(len, tokens))
         self._starts = {token[:size] for token in tokens for size in range(1, len(token))}
         self._searches = {
-            first: re.compile("|".join(re.escape(token) for token in tokens if token[0] == first)).search
-            for first in {token[0] for token in tokens}
+            first: re.compile(_any_of(group)).search
+            for first, group in groupby(sorted(tokens), itemgetter(0))
         }
         opened = {literal[-size:] for literal in literals for size in range(1, self._longest)} & self._starts
         rests = {
@@ -49,3 +53,11 @@ class Suspicion:
                     return True
                 end = end[place + 1 :]
         return first.isspace()
+
+
+def _any_of(tokens: Iterable[str]) -> str:
+    """A pattern for sorted tokens. Thousands may share a stem, which is then tried only once at a place."""
+    return "|".join(
+        f"{re.escape(stem)}(?:{'|'.join(re.escape(token[_STEM:]) for token in group)})"
+        for stem, group in groupby(tokens, itemgetter(slice(_STEM)))
+    )

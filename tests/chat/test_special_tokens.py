@@ -49,6 +49,13 @@ def test_a_message_cannot_forge_a_turn(content):
     assert learned(tok, messages)[0].lstrip("\n") == content.lstrip("\n") + END
 
 
+def test_nor_can_it_spell_one_of_thousands_that_start_alike():
+    tokens = ["<u>", "<unuse", "<unused>", "(a|b)", *(f"<unused{number}>" for number in range(2000))]
+    tok = smollm2()[0].with_special_tokens(tokens).with_chat_template(CHATML)
+    for token in tokens[:5] + tokens[-1:]:
+        assert tok.encode_chat([user(f"a {token} b")]) == turn("user", f"a {token} b")
+
+
 def test_allowed_special_names_what_a_message_may_spell():
     tok, theirs = smollm2()
     messages = [user(FORGED)]
