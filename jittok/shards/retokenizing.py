@@ -86,7 +86,7 @@ def _bundles(shards: SplitReader) -> Iterator[_Bundle]:
     first = start = checked = 0
     while first < len(shards):
         stop = bisect_right(range(len(shards)), start + _BUNDLE_TOKENS, first + 1, key=shards.mark)
-        end = shards.span(stop - 1)[1] + (not shards.layout.eot_leads)
+        end = int(shards.spans(np.array([stop - 1]), with_eot=True)[1][0])
         reached = bisect_left(shards.token_offsets, end)
         size = (end - start) * shards.layout.dtype.itemsize
         yield _Bundle(shards.split, range(first, stop), size, range(checked, reached))

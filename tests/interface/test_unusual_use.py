@@ -44,7 +44,9 @@ def test_what_is_no_sequence_of_ids(gpt2, ids):
             call(argument)
 
 
-@pytest.mark.parametrize("index", [slice(0.5), slice(None, None, 0), "0", [0], np.array([0, 1])], ids=repr)
+@pytest.mark.parametrize(
+    "index", [slice(0.5), slice(None, None, 0), "0", [0.0], np.array([[0, 1]])], ids=repr
+)
 def test_a_bad_index_of_a_batch(gpt2, index):
     with pytest.raises(jittok.JittokError):
         gpt2.encode_batch(TEXTS)[index]

@@ -123,6 +123,14 @@ def test_retokenized_shards_equal_those_made_from_the_text(
 
 
 @pytest.mark.parametrize("layout", FORMATS[:3])
+def test_self_delimited_shards_are_retokenized(layout, small_batches, corpus, tmp_path, out):
+    tok, source = tokenizer("FacebookAI/roberta-base"), tmp_path / "source"
+    jittok.write_shards(tok, corpus, source, add_special_tokens=True, **options_for(layout))
+    retokenize(tok, tok, source, out, add_special_tokens=True)
+    assert contents(out) | {"manifest.json": None} == contents(source) | {"manifest.json": None}
+
+
+@pytest.mark.parametrize("layout", FORMATS[:3])
 def test_decoding_takes_off_the_template(layout, small_batches, corpus, out):
     tok = tokenizer("FacebookAI/roberta-base")
     jittok.write_shards(tok, corpus, out, add_special_tokens=True, eot_id=2, **options_for(layout))
