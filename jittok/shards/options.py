@@ -11,12 +11,7 @@ import numpy as np
 from jittok.corpora.reading import Reading
 from jittok.errors import InvalidTypeError, InvalidValueError, checked_integer
 from jittok.shards.layouts import id_type
-from jittok.shards.manifest import (
-    Chat,
-    Format,
-    Loss,
-    Options,
-)
+from jittok.shards.manifest import Chat, Format, Loss, Options
 from jittok.tokenizer import Tokenizer, engine_of
 
 SHARD_TOKENS = 100_000_000
@@ -63,13 +58,7 @@ def checked_options(
     conversation = _chat(tok, format, add_special_tokens, loss) if chat else msgspec.UNSET
     slots = engine_of(tok).spec.template.single
     first, last, eot_is_given = slots[0].content, slots[-1].content, eot_id is not None
-    if not eot_is_given:  # llm.c puts before each document what the tokenizer puts there.
-        eot_id = first if format == "llmc" and isinstance(first, int) else tok.eos_id
-    if eot_id is None:
-        raise InvalidValueError(
-            f"{tok!r} has no end-of-text token. Pass eot_id, the id to put between documents."
-        )
-    eot_id = fitting("eot_id", eot_id)
+    eot_id = fitting("eot_id", eot_id if eot_is_given else _default_eot_id(tok, format, first, chat))
     template_has_eot = eot_id == last or (format == "llmc" and eot_id == first)
     self_delimited = not eot_is_given if chat else bool(add_special_tokens) and template_has_eot
     shard_tokens = _integer("shard_tokens", shard_tokens, 1, (1 << 31) - 1 if format == "llmc" else 1 << 62)
@@ -101,6 +90,18 @@ def checked_options(
         msgspec.structs.replace(options, self_delimited=self_delimited or msgspec.UNSET),
         msgspec.structs.replace(options, eot_id=former_eot_id),
     )
+
+
+def _default_eot_id(tok: Tokenizer, layout: Format, first_of_template: object, chat: bool) -> int:
+    if chat:  # It is never added to a conversation, and only pads packed rows.
+        return next(each for each in (tok.eos_id, tok.pad_id, 0) if each is not None)
+    if layout == "llmc" and isinstance(first_of_template, int):
+        return first_of_template  # llm.c puts before each document what the tokenizer puts there.
+    if tok.eos_id is None:
+        raise InvalidValueError(
+            f"{tok!r} has no end-of-text token. Pass eot_id, the id to put between documents."
+        )
+    return tok.eos_id
 
 
 def _chat(tok: Tokenizer, layout: Format, add_special_tokens: object, loss: Any) -> Chat:

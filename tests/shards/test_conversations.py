@@ -17,6 +17,7 @@ from jittok.shards.stream import draws
 from jittok.shards.verification import verify_shards
 from tests.shards.chats import RECORDS, TEMPLATE, expected, stored, write_jsonl
 from tests.shards.corpora import EOT, FORMATS, contents, interrupted_after, options_for
+from tests.support.vocabularies import tokenizer
 
 STORED = Path(__file__).with_name("version_2") / "chat"
 EXPECTED = [expected(record) for record in RECORDS]
@@ -58,6 +59,16 @@ def test_the_files_hold_the_conversations_end_to_end(loss, tok, corpus, out):
     assert np.fromfile(out / "train_000000.bin", "<u2").tolist() == ids.tolist()
     assert np.fromfile(out / "train_000000.mask", bool).tolist() == mask.tolist()
     assert ids[-1] == EOT != ids[-2]
+
+
+@pytest.mark.parametrize("layout", ["raw", "llmc"])
+def test_conversations_need_no_end_of_text_token(layout, out):
+    template = "{% for m in messages %}{{ m.content }}[SEP]{% endfor %}"
+    bert = tokenizer("google-bert/bert-base-uncased").with_chat_template(template)
+    messages = [{"role": "user", "content": "Hello"}]
+    shards = jittok.write_shards(bert, out=out, texts=[messages], chat=True, loss="all", format=layout)
+    assert bert.eos_id is None
+    assert jittok.packed(shards, 3)[0]["input_ids"].tolist() == [7592, 102, 0]
 
 
 def test_tables_give_what_json_gives(tok, tmp_path):
