@@ -12,13 +12,21 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from jittok.errors import InvalidTypeError, InvalidValueError, StorageError, UnsupportedError
+from jittok.batch import TokenBatch
+from jittok.errors import (
+    InvalidTypeError,
+    InvalidValueError,
+    MissingFileError,
+    StorageError,
+    UnsupportedError,
+)
 from jittok.shards.folder import folder_path
 from jittok.shards.manifest import Manifest, StoredFile, read_manifest
 from jittok.shards.opening import Shards, SplitReader, reader_of
 from jittok.shards.stored_files import check_content, check_size
 
 ShardSet = Shards | str | os.PathLike[str]
+_NO_LIST_OF_SETS = Shards | TokenBatch | str | bytes | Mapping | Set
 _MOST_OPEN_FILES = 4096
 
 
@@ -33,8 +41,8 @@ class Source(NamedTuple):
 
 
 def sources_of(shards: Any) -> list[Source]:
-    several = isinstance(shards, Iterable) and not isinstance(shards, Shards | str | bytes | Mapping | Set)
-    readers = [_reader(each) for each in (shards if several else [shards])]
+    several = isinstance(shards, Iterable) and not isinstance(shards, _NO_LIST_OF_SETS)
+    readers = [_reader(each, shards) for each in (shards if several else [shards])]
     if not readers:
         raise InvalidValueError("The list of shards is empty. Pass at least one set.")
     for reader in readers:
@@ -69,7 +77,7 @@ def opened(sources: Sequence[Source]) -> list[SplitReader]:
                     trusted[number, name] = changed
                 return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
         except OSError as error:
-            raise StorageError(f"{name} in {source.folder} cannot be read: {error.strerror}.") from error
+            raise _unreadable(Path(source.folder), error) from error
 
     readers = [_reopened(source, partial(map_file, number)) for number, source in enumerate(sources)]
     for number, reader in enumerate(readers):
@@ -79,13 +87,14 @@ def opened(sources: Sequence[Source]) -> list[SplitReader]:
     return readers
 
 
-def _reader(shards: Any) -> SplitReader:
+def _reader(shards: Any, argument: Any) -> SplitReader:
     if isinstance(shards, Shards):
         return reader_of(shards)
     if not isinstance(shards, str | os.PathLike):
+        holder = "" if shards is argument else f"{type(argument).__name__} of "
         raise InvalidTypeError(
             "shards must be what open_shards returns, the path of its folder, or a list of those, "
-            f"and not {type(shards).__name__}."
+            f"and not {holder}{type(shards).__name__}."
         )
     folder = folder_path(shards)
     return SplitReader(folder, read_manifest(folder), "train")
@@ -98,6 +107,8 @@ def _source(reader: SplitReader) -> Source:
 
 def _reopened(source: Source, map_file: Callable[[str], NDArray[np.uint8]]) -> SplitReader:
     folder = Path(source.folder)
+    if not folder.is_dir():
+        raise _gone(folder)
     manifest = read_manifest(folder)
     if _digest(manifest, source.split) != source.digest:
         raise InvalidValueError(
@@ -119,7 +130,20 @@ def _changes(reader: SplitReader) -> dict[StoredFile, int]:
     try:
         return {file: _changed_at((reader.folder / file.name).stat()) for file in files}
     except OSError as error:
-        raise StorageError(f"{error.filename} cannot be read: {error.strerror}.") from error
+        raise _unreadable(reader.folder, error) from error
+
+
+def _unreadable(folder: Path, error: OSError) -> OSError:
+    if not folder.is_dir():
+        return _gone(folder)
+    return StorageError(f"{error.filename or folder} cannot be read: {error.strerror or error}.")
+
+
+def _gone(folder: Path) -> MissingFileError:
+    return MissingFileError(
+        f"{folder} is gone, or is not mounted here. A data set holds the path of its shards and not their "
+        "ids, so make a new one from where they are now."
+    )
 
 
 def _changed_at(status: os.stat_result) -> int:

@@ -71,6 +71,16 @@ def test_shards_that_were_written_anew_are_refused(make, shards, gpt2, tmp_path)
             call()
 
 
+def test_a_moved_folder_is_named_and_gives_the_same_data_set(make, shards, tmp_path):
+    data, expected = make(shards, 16, seed=1), listed(make(shards, 16, seed=1))
+    pickled = pickle.dumps(data)
+    (tmp_path / "out").rename(tmp_path / "moved")
+    for call in (lambda: pickle.loads(pickled), lambda: data[0], lambda: make(shards, 16)):
+        with pytest.raises(FileNotFoundError, match=r"out is gone.*make a new one"):
+            call()
+    assert listed(make(tmp_path / "moved", 16, seed=1)) == expected
+
+
 def test_older_shards_that_are_moved_under_a_data_set_are_refused(make, gpt2, tmp_path):
     written(gpt2, tmp_path / "older", TEXTS[::-1])
     data = make(written(gpt2, tmp_path / "out", TEXTS), 16)
@@ -125,7 +135,9 @@ def test_bad_arguments_are_refused(make, shards, tmp_path):
         ({"seed": "a"}, TypeError, "seed must be an integer"),
         ({"shards": []}, ValueError, "empty"),
         ({"shards": None}, TypeError, "not NoneType"),
-        ({"shards": [[1, 2]]}, TypeError, "not list"),
+        ({"shards": [[1, 2]]}, TypeError, "not list of list"),
+        ({"shards": shards[0]}, TypeError, "not ndarray of uint16"),
+        ({"shards": [shards[:2]]}, TypeError, "not list of TokenBatch"),
         ({"shards": {shards}}, TypeError, "not set"),
         ({"shards": tmp_path / "absent"}, FileNotFoundError, "does not exist"),
     ]:
