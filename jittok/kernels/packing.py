@@ -1,7 +1,7 @@
-"""Two ways to put pieces into rows of one length. Both take the sizes in descending order, from `length` to
-1.
+"""Two ways to put pieces into rows of one length.
 
-Each writes the row of every piece, and returns the number of rows.
+The pieces are in descending order of size, from `length` to 1. Each way writes the row of every piece, and
+returns the number of rows.
 """
 
 from typing import NamedTuple

@@ -4,7 +4,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
-from itertools import accumulate, chain
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, SupportsIndex, overload
 
@@ -100,7 +100,6 @@ class SplitReader:
             )
         self.folder, self.manifest, self.split = folder, manifest, split
         self.layout, self.shards = Layout.of(manifest), manifest.splits[split].shards
-        self.has_mask = self.layout.has_mask
         self._item_offsets = [0, *accumulate(shard.items for shard in self.shards)]
         self.token_offsets = [0, *accumulate(shard.tokens for shard in self.shards)]
         self._own_maps = lru_cache(_OPEN_FILES)(
@@ -144,13 +143,20 @@ class SplitReader:
         starts, ends = self.spans(items)
         offsets = np.concatenate([[0], np.cumsum(ends - starts)])
         ids = np.empty(offsets[-1], np.uint32)
-        mask = np.empty(len(ids), np.bool_) if self.has_mask else None
-        for copy, views in ((ids, self.views), (mask, self.mask_views)):
-            if copy is not None:
-                filled = 0
-                for view in chain.from_iterable(map(views, starts.tolist(), ends.tolist())):
-                    copy[filled : (filled := filled + len(view))] = view
+        mask = np.empty(len(ids), np.bool_) if self.layout.has_mask else None
+        for start, (first, last) in zip(starts.tolist(), pairwise(offsets.tolist()), strict=True):
+            self.read(start, ids[first:last], None if mask is None else mask[first:last])
         return unchecked_batch(ids, offsets, loss_mask=mask)
+
+    def read(self, start: int, ids: Ids, mask: NDArray[np.bool_] | None) -> None:
+        """Fill `ids` from `start` on, and `mask` too if the shards have one."""
+        filled = 0
+        for view in self.views(start, start + len(ids)):
+            cells = slice(filled, filled + len(view))
+            ids[cells] = view
+            if mask is not None and self.layout.has_mask:
+                mask[cells] = self._mask(start + filled)[: len(view)]
+            filled += len(view)
 
     def mark(self, document: int) -> int:
         if not 0 <= document < len(self):
@@ -169,14 +175,12 @@ class SplitReader:
             yield ids[start - offset : end - offset]
             start = self.token_offsets[number + 1]
 
-    def mask_views(self, start: int, end: int) -> Iterator[NDArray[np.bool_]]:
-        """The loss mask of the ids that `views` gives."""
-        while start < end:
-            number = bisect_right(self.token_offsets, start) - 1
-            mask, offset = self.shards[number].mask, self.token_offsets[number]
-            assert mask is not None
-            yield self._map(mask.name)[start - offset : end - offset].view(np.bool_)
-            start = self.token_offsets[number + 1]
+    def _mask(self, start: int) -> NDArray[np.bool_]:
+        """The loss mask from `start` to the end of its shard."""
+        number = bisect_right(self.token_offsets, start) - 1
+        mask = self.shards[number].mask
+        assert mask is not None
+        return self._map(mask.name)[start - self.token_offsets[number] :].view(np.bool_)
 
     def _past_marks(self, with_mark: bool) -> tuple[int, int]:
         """How far a document's start and end lie past the two marks around it."""
@@ -219,7 +223,7 @@ class SplitReader:
         layout, context = self.layout, self.manifest.options.context
         if shard.data.size != len(layout.header(0)) + shard.tokens * layout.dtype.itemsize:
             return False
-        if (shard.mask and shard.mask.size) != (shard.tokens if self.has_mask else None):
+        if (shard.mask and shard.mask.size) != (shard.tokens if layout.has_mask else None):
             return False
         if context:
             return shard.tokens == shard.items * context

@@ -1,7 +1,6 @@
 """What `packed` reads: documents that lie end to end in a stream, which is a split of shards or a batch."""
 
-from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,16 +48,7 @@ class ShardDocuments:
 
     def read(self, start: int, ids: Integers, learned: NDArray[np.bool_]) -> None:
         reader = self._reader
-        end = min(start + len(ids), reader.token_offsets[-1])
-        _fill(ids, reader.views(start, end))
-        if reader.has_mask:
-            _fill(learned, reader.mask_views(start, end))
-        if end - start < len(ids):  # No later document lends the last one its leading end-of-text id.
-            ids[-1], learned[-1] = self.pad_id, not reader.has_mask
-
-
-def _fill(target: NDArray[Any], views: Iterable[NDArray[Any]]) -> None:
-    filled = 0
-    for view in views:
-        target[filled : filled + len(view)] = view
-        filled += len(view)
+        stored = reader.token_offsets[-1] - start
+        reader.read(start, ids[:stored], learned)
+        if stored < len(ids):  # No later document lends the last one its leading end-of-text id.
+            ids[-1], learned[-1] = self.pad_id, not reader.layout.has_mask

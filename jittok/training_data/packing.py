@@ -11,7 +11,7 @@ from jittok.shards.stream import draws
 from jittok.training_data.arguments import checked_index, checked_seed, checked_size
 from jittok.training_data.documents import BatchDocuments, Documents, ShardDocuments
 from jittok.training_data.orders import shuffled
-from jittok.training_data.row_choice import Integers, chosen_rows
+from jittok.training_data.row_choice import Integers, rows_of_pieces
 from jittok.training_data.sources import ShardSet, Source, opened, sources_of
 
 _IGNORED = -100
@@ -75,7 +75,7 @@ class Packed:
         pieces = _cut(whole, length)
         if seed is not None:
             pieces = pieces.take(draws(seed, 0, len(pieces.sizes)).argsort(kind="stable"))
-        self._pieces, self._offsets = _by_row(pieces, chosen_rows(pieces.sizes, length))
+        self._pieces, self._offsets = _by_row(pieces, rows_of_pieces(pieces.sizes, length))
 
     def __len__(self) -> int:
         """The number of rows."""

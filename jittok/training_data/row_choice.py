@@ -13,7 +13,7 @@ _GOOD_ENOUGH = 200
 """The search ends once at most one row in so many could be saved."""
 
 
-def chosen_rows(sizes: Integers, length: int) -> Integers:
+def rows_of_pieces(sizes: Integers, length: int) -> Integers:
     """The row of each piece. Sizes are from 1 to `length`, and there are never more rows than best fit makes.
 
     Best fit decreasing is all but perfect where some pieces are small. Where all are of about one size it

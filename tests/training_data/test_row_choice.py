@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from jittok.kernels.packing import OpenRows, best_fit, even_fill
-from jittok.training_data.row_choice import _stock, chosen_rows
+from jittok.training_data.row_choice import _stock, rows_of_pieces
 
 pytestmark = pytest.mark.kernels
 
@@ -68,7 +68,7 @@ def test_even_fill_fills_rows_as_the_plain_version_does(slack):
 def test_there_are_never_more_rows_than_best_fit_makes():
     for sizes, length in random_cases():
         mixed = np.random.default_rng(1).permutation(sizes)
-        filled = np.bincount(chosen_rows(mixed, length), mixed)
+        filled = np.bincount(rows_of_pieces(mixed, length), mixed)
         assert 0 < filled.min() <= filled.max() <= length
         assert len(filled) <= len(plain_best_fit(sizes, length))
 
@@ -92,6 +92,6 @@ def test_at_most_two_percent_of_the_room_is_wasted(shape, parameters, lengths):
     drawn = getattr(np.random.default_rng(0), shape)(*parameters, 50_000).astype(np.int64)
     for length in lengths:
         sizes = drawn.clip(1, length)
-        filled = np.bincount(chosen_rows(sizes, length), sizes)
+        filled = np.bincount(rows_of_pieces(sizes, length), sizes)
         assert filled.max() <= length
         assert filled.mean() >= 0.98 * length
