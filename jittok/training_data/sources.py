@@ -26,7 +26,7 @@ from jittok.shards.opening import Shards, SplitReader, reader_of
 from jittok.shards.stored_files import check_content, check_size
 
 ShardSet = Shards | str | os.PathLike[str]
-_NO_LIST_OF_SETS = Shards | TokenBatch | str | bytes | Mapping | Set
+_NO_LIST_OF_SETS = (Shards, TokenBatch, str, bytes, Mapping, Set)
 _MOST_OPEN_FILES = 4096
 
 
