@@ -2,11 +2,16 @@
 
 import ctypes
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import accumulate
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from jittok.encoding.inputs import ROWS_AT_ONCE, locate_lists, well_formed
 from jittok.errors import FormatError
 from jittok.kernels.jit import I64
+from jittok.kernels.text.parts import FIRST, LAST, UTF8
 from jittok.terminal import terminal_text
 
 BLOCK_BYTES = 1 << 21
@@ -14,6 +19,8 @@ BLOCK_BYTES = 1 << 21
 LONGEST_RECORD = 1 << 26
 """In bytes, for a record of JSON and a row of CSV, which are parsed whole in up to ten times their size."""
 TOO_LONG = f"the record is longer than the limit of {LONGEST_RECORD >> 20} MiB (plain text has none)"
+_FEW_ROWS, _FEW_UNITS = 32, 1 << 14
+"""Up to these, a copy costs less than the call of a kernel, which each small file would pay."""
 IN_MEMORY = "<texts>"
 """In place of a file's name, for the rows of an iterable. They count from 0."""
 SKIP_ADVICE = 'To leave out bad records, set on_error to "skip".'
@@ -142,6 +149,13 @@ def listed(source: Source, texts: Iterable[tuple[int, str | bytes] | Skipped]) -
 
 
 def records_of(source: Source, rows: list[str | bytes], lines: list[int]) -> Records:
+    if len(rows) <= _FEW_ROWS and sum(map(len, rows)) <= _FEW_UNITS:
+        with suppress(UnicodeEncodeError):
+            pieces = [row.encode() if isinstance(row, str) else row for row in rows]
+            data = b"".join(pieces)
+            starts = accumulate(map(len, pieces), initial=np.frombuffer(data, np.uint8).ctypes.data)
+            parts = [(start, len(piece), UTF8 | FIRST | LAST) for start, piece in zip(starts, pieces, strict=False)]
+            return Records(source, np.array(parts, np.int64), data, lines.__getitem__, spans_lines=True)
     return Records(source, next(locate_lists([rows])).parts, rows, lines.__getitem__, spans_lines=True)
 
 

@@ -6,7 +6,7 @@ from itertools import chain, islice, repeat
 from jittok.corpora import records
 from jittok.corpora.parsers.headers import Dialect, Header, csv_module, find_header, first_rows, header_advice
 from jittok.corpora.parsers.heads import HEAD_BYTES, peeked
-from jittok.corpora.parsers.stray_quotes import RowShape
+from jittok.corpora.parsers.stray_quotes import RowShape, row_shape
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import SKIP_ADVICE, Item, Skipped, Source, listed
 from jittok.corpora.sources.blocks import DamageError
@@ -120,7 +120,7 @@ def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Rea
     dialect, (column,), lines = header.dialect, header.columns, _Lines(blocks)
     texts, blank = iter(lines), b" \r\n" + dialect.delimiter.encode()
     reader, above = dialect.reader(texts, strict=True), header.line - 1
-    width, shape, checks_quotes = 0, RowShape(dialect, 1), reading.quoting is None
+    width, shape, checks_quotes = 0, row_shape(dialect, 1), reading.quoting is None
     while True:
         try:
             if not width:
@@ -129,7 +129,7 @@ def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Rea
                     pass
                 lines.row_start = header.line
                 width = len(names := next(reader))
-                shape = RowShape(dialect, width)
+                shape = row_shape(dialect, width)
                 if checks_quotes and reader.line_num > 1 and shape.fills_lines(names):
                     reason = (
                         "a quote opens in the header and closes on a later line, around what looks like rows"

@@ -17,6 +17,7 @@ _ROWS_ABOVE = 30
 _ROWS_BELOW = 5
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _SEP_LINE = re.compile(rb'[\r\n]*"?(?i:sep)=([^"\r\n])"?[,;\t ]*(?:\r\n?|\n|\Z)')
+_PLAIN_LINE = re.compile(rb"([\w,;|\t.-]+)[\r\n]")
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,]*(?:[eE][-+]?\d+)?\s*")
 
 
@@ -48,6 +49,11 @@ class Header(NamedTuple):
 
 def find_header(head: bytes, field: str, usual: str, reading: Reading) -> Header | None:
     """The first row wins over later ones, and the format's usual delimiter over the others."""
+    if found := _PLAIN_LINE.match(head):  # The usual case, which many small files must not pay more for.
+        delimiter = reading.delimiter or usual
+        names = found[1].decode().split(delimiter)
+        if len(names) > 1 and names.count(field) == 1:
+            return Header(Dialect(delimiter, reading.quoting is not False), 1, [names.index(field)])
     dialects = _dialects(head, usual, reading)
     for most_above, dialect in product((0, _ROWS_ABOVE), dialects):
         rows = _rows(head, dialect)

@@ -55,8 +55,16 @@ def _nested_decoder(field: str | None) -> Callable[[bytes], Any]:
         return _decoder(str)
     decode = _decoder(_record_type(field) if field.count(".") <= _MOST_DOTS else dict)
 
+    steps = field.split(".")
+
     def text_of(data: bytes) -> str:
-        if isinstance(text := value_at(decode(data), field), str):
+        text = record = decode(data)
+        for step in steps:  # The usual case: no key has a dot, so msgspec has kept one at each level.
+            if type(text) is not dict or len(text) != 1 or step not in text:
+                text = value_at(record, field)
+                break
+            text = text[step]
+        if isinstance(text, str):
             return text
         raise KeyError(field)
 

@@ -6,11 +6,14 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+import msgspec
+
 from jittok.corpora.parsers.heads import HEAD_BYTES
 
 _KEY = re.compile(r'[ \t\r\n]*[{,][ \t\r\n]*("(?:[^"\\]|\\.)*")[ \t\r\n]*:[ \t\r\n]*')
 _LONE_BRACE = re.compile(r'\{[ \t\r]*\n[ \t\r\n]*"')
 _FIRST_LINE_IS_WHOLE = re.compile(rb"[ \t\r\n]*(\{.*\})[ \t\r]*(?:\n|\Z)")
+_pass_over = msgspec.json.Decoder(msgspec.Raw).decode
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -51,12 +54,9 @@ def is_json_lines(head: bytes) -> bool:
 
 def _is_one_value(data: bytes) -> bool:
     """It spares the usual file the parsing of its head."""
-    from msgspec import DecodeError, Raw
-    from msgspec.json import decode
-
     try:
-        decode(data, type=Raw)
-    except (DecodeError, RecursionError):
+        _pass_over(data)
+    except (msgspec.DecodeError, RecursionError):
         return False
     return True
 

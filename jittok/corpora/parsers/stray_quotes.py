@@ -1,12 +1,18 @@
 """Tell a quoted cell of several lines from rows that a stray quote has swallowed."""
 
 import re
+from functools import lru_cache
 
 from jittok.corpora.parsers.headers import Dialect, is_number
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _MOST_LINES = 200
 _THOUSANDS = re.compile(r"\d,\d{3}\b")
+
+
+@lru_cache(64)
+def row_shape(dialect: Dialect, width: int) -> "RowShape":
+    return RowShape(dialect, width)
 
 
 class RowShape:
