@@ -2,7 +2,9 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -36,3 +38,10 @@ def race(benchmark, request: pytest.FixtureRequest) -> Race:
     if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < THREADS:
         pytest.skip(f"needs {THREADS} cores")
     return Race(benchmark, request.node.name.removeprefix("bench_"), OPTIONS.rounds)
+
+
+@pytest.fixture
+def scratch() -> Iterator[Path]:
+    """pytest would keep its own temporary folders, and these are large."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)

@@ -28,7 +28,9 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads the peak fr
 def judged(megabytes):
     """Documents, and their ids as the reference has them."""
     documents = [text for text in inputs.corpus(CORPUS) if text]
-    documents = inputs.head(documents * (capped(megabytes) // sum(map(len, documents)) + 1), capped(megabytes))
+    documents = inputs.head(
+        documents * (capped(megabytes) // sum(map(len, documents)) + 1), capped(megabytes)
+    )
     batch = jittok.load().encode_batch(documents)
     Judge(inputs.vocabulary("gpt2"), documents, list(batch))
     return documents, batch
@@ -62,7 +64,9 @@ def encoding(path):
     )
 
 
-@pytest.mark.parametrize("threads", [pytest.param(n, marks=pytest.mark.threads(n), id=f"{n}t") for n in (1, 2)])
+@pytest.mark.parametrize(
+    "threads", [pytest.param(n, marks=pytest.mark.threads(n), id=f"{n}t") for n in (1, 2)]
+)
 @pytest.mark.parametrize("name", FORMATS, ids=lambda name: name.removeprefix("a.").replace(".", "_"))
 def bench_records_format(race, scratch, name, threads):
     """The peer is jittok itself, on the same documents as JSON Lines."""

@@ -33,13 +33,6 @@ PEER_MEGABYTES = {"datatrove": 12, "nanogpt": 40}
 pytestmark = pytest.mark.skipif(bool(OPTIONS.tokenizer), reason="the shard cells use GPT-2")
 
 
-@pytest.fixture
-def scratch():
-    """pytest would keep its own temporary folders, and these are large."""
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
-
-
 def documents_of(corpus):
     return [text for text in inputs.corpus(corpus) if text and SEPARATOR not in text]
 

@@ -154,7 +154,9 @@ def records_of(source: Source, rows: list[str | bytes], lines: list[int]) -> Rec
             pieces = [row.encode() if isinstance(row, str) else row for row in rows]
             data = b"".join(pieces)
             starts = accumulate(map(len, pieces), initial=np.frombuffer(data, np.uint8).ctypes.data)
-            parts = [(start, len(piece), UTF8 | FIRST | LAST) for start, piece in zip(starts, pieces, strict=False)]
+            parts = [
+                (start, len(piece), UTF8 | FIRST | LAST) for start, piece in zip(starts, pieces, strict=False)
+            ]
             return Records(source, np.array(parts, np.int64), data, lines.__getitem__, spans_lines=True)
     return Records(source, next(locate_lists([rows])).parts, rows, lines.__getitem__, spans_lines=True)
 

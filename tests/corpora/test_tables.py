@@ -82,6 +82,7 @@ def test_a_cell_that_spells_the_field_is_no_header(tmp_path, data):
         ["id|text", '1|"one', "2|two", '3|a "b" c'],
         ["id|text", 'a9f|"one', "", "77|two", 'b2|three"'],
         ["label|text", 'pos|"one', 'neg|two"'],
+        ["label|text", 'pos|"one', "neutral|two", 'very bad|three"'],
         ["text|id", '"one|1', "two|2", 'three"|3'],
         ["id|by|text", '1|"Ann|one', "2|Bo|two", '3|Cy"|three'],
         ["id|by|text", '1|"Ann|one', '2|Bo|two"'],
@@ -109,12 +110,16 @@ CELLS = [
     "a; b\nc; d\n",
     "Steps\n1, then\n2, and so on",
     "\n\n",
+    '\nIt was late when I came,\nand "Yes," he said,\nat last,',
+    "\n“No,” she said.\n“Well,” said he.",
 ]
 
 
 @pytest.mark.parametrize("delimiter", ",\t;")
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-@pytest.mark.parametrize("names", [["text"], ["id", "text"], ["text", "id"], ["id", "text", "label"]])
+@pytest.mark.parametrize(
+    "names", [["text"], ["id", "text"], ["text", "id"], ["label", "text"], ["id", "text", "label"]]
+)
 def test_cells_of_several_lines_as_the_csv_module_writes_them(tmp_path, names, quoting, delimiter):
     texts, table = random.Random(0).choices(CELLS, k=60), io.StringIO(newline="")
     writer = csv.DictWriter(table, names, extrasaction="ignore", delimiter=delimiter, quoting=quoting)

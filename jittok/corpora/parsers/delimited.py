@@ -1,5 +1,6 @@
 """Read one column of a CSV or TSV file."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 
@@ -15,6 +16,8 @@ _NAMES = {",": "commas", "\t": "tabs", ";": "semicolons"}
 _PLAIN_QUOTES = 'If quotes are plain text in this file, pass quoting="none".'
 _MEANT_QUOTES = 'If it is one cell of several lines, pass quoting="minimal".'
 
+_INSIDE_QUOTES = re.compile(rb'(?:[^"]++|"")*+')
+"""Such a chunk goes to the `csv` module in one piece, so that a cell of countless lines is soon refused."""
 _NO_ROW = 1 << 62
 
 _Cells = Iterator[tuple[int, bytes] | Skipped]
@@ -58,7 +61,7 @@ class _Lines:
                 raise _TooLongError(records.TOO_LONG)
             if (chunk := next(self.unread, None)) is None:
                 return
-            if self.row_start <= given and b'"' not in chunk:  # All of it is in one cell.
+            if self.row_start <= given and _INSIDE_QUOTES.fullmatch(chunk):
                 count = chunk.count(b"\n") + chunk.count(b"\r") - chunk.count(b"\r\n")
                 self._batch, given, self.joined = [chunk], given + count, self.joined + count - 1
             else:

@@ -7,6 +7,8 @@ from jittok.corpora.parsers.headers import Dialect, is_number
 
 _LINE_END = re.compile(r"\r\n?|\n")
 _MOST_LINES = 200
+_PROSE = re.compile(r'^[\s#]|["“”、。;{}*=]')
+_QUOTED_WORD = re.compile(r'"\w')
 _THOUSANDS = re.compile(r"\d,\d{3}\b")
 
 
@@ -19,8 +21,9 @@ class RowShape:
     def __init__(self, dialect: Dialect, width: int) -> None:
         self._delimiter, self._width = dialect.delimiter, width
         is_punctuation = dialect.delimiter != "\t" and not dialect.is_spaced
-        # In prose a space follows a comma, and in a row none does.
-        self._split = re.compile(re.escape(dialect.delimiter) + "(?! )" * is_punctuation).split
+        # In prose a space or a closing quote follows a comma, and in a row none does.
+        prose = r"(?![ '’”»]|\"(?: |$))" + "(?!$)" * (width == 2)
+        self._split = re.compile(re.escape(dialect.delimiter) + prose * is_punctuation).split
 
     def rows_in(self, data: bytes) -> int:
         """How many of the lines could be rows."""
@@ -49,34 +52,38 @@ class RowShape:
 
     def _are_rows(self, cells: list[str], column: int) -> bool:
         cell = cells[column]
+        if _QUOTED_WORD.search(cell):  # Its quote was doubled, so the writer knew of quoting.
+            return False
         lines = _LINE_END.split(cell, _MOST_LINES)
         lines[-1] = lines[-1][max(lines[-1].rfind("\n"), lines[-1].rfind("\r")) + 1 :]
         first, *between, last = map(self._split, lines)
         rows = [cells[:column] + first, *(row for row in between if row != [""]), last + cells[column + 1 :]]
-        # One comma in two lines proves little, so the cell beside it must be just like the row's own.
-        is_slight = len(rows) == self._width == 2 and self._delimiter != "\t"
-        if is_slight and _THOUSANDS.search(cell):
-            return False
-        look = _spelling if is_slight else _sort
+        fitting = [row for row in rows if len(row) == self._width]
+        look = _sort
+        if self._width == 2:  # Prose often has one comma on a line, and code one tab.
+            if self._delimiter == "," and 2 * len(_THOUSANDS.findall(cell)) >= len(fitting):
+                return False
+            if len(fitting) == 2 and self._delimiter != "\t":
+                look = _spelling
+            elif _sort_of_words(cells[1 - column]) != "sentence":
+                look = _sort_of_words
         own = [(index, look(other)) for index, other in enumerate(cells) if index != column]
-        alike = [
-            len(row) == self._width
-            and 3 * sum(look(row[index]) == sort for index, sort in own) >= 2 * len(own)
-            for row in rows
-        ]
-        return 3 * sum(alike) > 2 * len(rows) or (
-            len(rows) > 2 and alike[0] and alike[-1] and self._fit(rows)
-        )
 
-    def _fit(self, rows: list[list[str]]) -> bool:
-        return 3 * sum(len(row) == self._width for row in rows) >= 2 * len(rows)
+        def is_alike(row: list[str]) -> bool:
+            return 3 * sum(look(row[index]) == sort for index, sort in own) >= 2 * len(own)
+
+        return 3 * len(fitting) >= 2 * len(rows) and 3 * sum(map(is_alike, fitting)) >= 2 * len(fitting)
 
 
 def _sort(cell: str) -> str:
-    return "number" if is_number(cell) else "word" if cell.strip() else "empty"
+    return "number" if is_number(cell) else "text" if cell.strip() else "empty"
+
+
+def _sort_of_words(cell: str) -> str:
+    return "sentence" if len(cell.split()) > 3 or _PROSE.search(cell) else _sort(cell)
 
 
 def _spelling(cell: str) -> str:
     if re.search(r"\d", cell):
-        return "number" if is_number(cell) else "phrase" if " " in cell.strip() else "code"
+        return "number" if is_number(cell) else "code" if re.fullmatch(r"[!-~]+", cell) else "text"
     return re.sub("[a-z]", "a", re.sub("[A-Z]", "A", cell))
