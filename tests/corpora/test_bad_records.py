@@ -131,6 +131,7 @@ def test_a_document_that_the_vocabulary_cannot_spell(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.filterwarnings("ignore:No document was found")
 def test_mutated_files_are_read_or_refused(tmp_path, suffix):
     rng, refused = random.Random(0), 0
     for _ in range(25):

@@ -70,6 +70,7 @@ def test_other_encodings(tmp_path, suffix, encoding):
         ("a.csv", b"", None, []),
     ],
 )
+@pytest.mark.filterwarnings("ignore:No document was found")
 def test_terminators_go_and_all_else_stays(tmp_path, name, data, separator, texts):
     path = written(tmp_path, name, data)
     assert texts_of(path, separator=separator) == texts

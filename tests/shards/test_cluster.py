@@ -44,6 +44,7 @@ def test_workers_write_the_same_bytes(layout, val_fraction, client, gpt2, corpus
 
 @pytest.mark.parametrize("layout", FORMATS)
 @pytest.mark.parametrize("records", ["", '{"text": ""}\n', '{"text": "a b c"}\n{"text": ""}\n' * 2])
+@pytest.mark.filterwarnings("ignore:No document was found")
 def test_shards_of_one_id(layout, records, client, gpt2, corpus, out):
     corpus.write_text(records)
     options = options_for(layout, shard_tokens=1, context=2 if layout == "contexts" else None)

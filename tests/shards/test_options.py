@@ -66,6 +66,7 @@ def test_a_bad_record_stops_the_job_or_is_listed(gpt2, corpus, out):
 
 
 @pytest.mark.parametrize("layout", FORMATS)
+@pytest.mark.filterwarnings("ignore:No document was found")
 def test_an_empty_corpus_has_no_shards(layout, gpt2, corpus, out):
     assert list(jittok.write_shards(gpt2, write_jsonl(corpus, []), out, format=layout)) == []
     assert verify_shards(out)["shards"] == 0
