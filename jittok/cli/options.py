@@ -141,11 +141,13 @@ def template(default: bool) -> Decorator:
 
 
 def check_field(paths: tuple[str, ...], given: dict[str, Any]) -> None:
-    """Records that come through a pipe, or under an odd suffix, would silently be taken for plain text."""
+    """Refuse a --field that no file has. One that is left out is told from `--field text`."""
     from jittok.corpora.reading import Reading
     from jittok.corpora.sources.files import list_files
 
-    reading = Reading(field=given["field"], input_format=given["input_format"])
+    if not is_given("field"):
+        given["field"] = TEXT_FIELD
+    reading = Reading(**{name: given[name] for name in READING})
     is_named = reading.field != Reading.field
     if is_named and all(reading.format_of(file.url) == "text" for file in list_files(paths or "-")):
         raise click.UsageError("Plain text has no --field. Name the format with --input-format.")
@@ -160,8 +162,6 @@ def check_chat(paths: tuple[str, ...], given: dict[str, Any]) -> None:
     if not given.get("chat"):
         if given.get("loss") or given.get("chat_template"):
             raise click.UsageError("--loss and --chat-template go with --chat.")
-        if not is_given("field"):
-            given["field"] = TEXT_FIELD
         check_field(paths, given)
     elif is_given("add_special_tokens"):
         raise click.UsageError(

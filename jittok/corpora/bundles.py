@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from jittok.corpora.reading import Reading, compression_of
+from jittok.corpora.reading import Reading
 from jittok.corpora.sources.files import InputFile, naming_failures, opened
 
 BUNDLE_BYTES = 1 << 25
@@ -53,7 +53,7 @@ def plan_bundles(
 
 def _file_ranges(file: InputFile, reading: Reading, bundle_bytes: int) -> Iterator[FileRange]:
     kind = reading.format_of(file.url)
-    if file.size > bundle_bytes and file.can_seek and not compression_of(file.url):
+    if file.size > bundle_bytes and file.can_seek and not reading.compression_of(file.url):
         if kind == "parquet":
             yield from _row_groups(file, bundle_bytes)
             return

@@ -16,15 +16,17 @@ from jittok.corpora.parsers.separated import (
     separated_text,
     whole_text,
 )
-from jittok.corpora.reading import Reading, compression_of
+from jittok.corpora.reading import Reading
 from jittok.corpora.records import Item, Skipped, Source
 from jittok.corpora.skipping import from_the_top
-from jittok.corpora.sources.blocks import DamageError, as_utf8, decompressed, read_blocks, without_bom
+from jittok.corpora.sources.blocks import DamageError, as_utf8, read_blocks, without_bom
+from jittok.corpora.sources.contents import contents
 from jittok.corpora.sources.files import InputFile, naming_failures, opened
 
 Advance = Callable[[int], object]
 Parsed = TypeVar("Parsed")
 _WINDOW_BYTES = 1 << 16
+_SIGNS_BYTES = 1 << 10
 _COUNTED_BYTES = 1 << 25
 
 
@@ -83,9 +85,9 @@ def _blocks(
         span = record_range(stream, file, file_range.start, file_range.stop, separator)
         source = source._replace(lines_before=cache(partial(lines_before, file, span.start)), is_divided=True)
         count = len(span)
-    blocks = decompressed(read_blocks(stream, file.name, count, advance), compression_of(file.url))
-    if file_range.start == 0:
-        blocks = in_named_encoding(blocks, reading)
+    blocks: Iterable[bytes] = read_blocks(stream, file.name, count, advance)
+    if file_range.start == 0:  # Only a file without compression is divided.
+        blocks = in_named_encoding(contents(stream, blocks, file, reading), reading)
     if not reading.is_utf8:
         blocks = as_utf8(blocks, reading.encoding)
     if file_range.start == 0:
@@ -124,14 +126,16 @@ def _table(
 ) -> Iterator[Parsed | Skipped]:
     from tempfile import TemporaryFile
 
-    file, compression = file_range.file, compression_of(file_range.file.url)
+    file, compression = file_range.file, reading.compression_of(file_range.file.url)
     source = Source(file.name, "UTF-8", takes_encoding=False)
     if file.can_seek and not compression:
+        contents(stream, read_blocks(stream, file.name, _SIGNS_BYTES, int), file, reading)  # It may refuse.
+        stream.seek(0)
         yield from of_table(source, stream, file_range, kind, reading)
         return
     with naming_failures(f"A temporary copy of {file.name}"), TemporaryFile() as copy:
         try:
-            copy.writelines(decompressed(read_blocks(stream, file.name, None, advance), compression))
+            copy.writelines(contents(stream, read_blocks(stream, file.name, None, advance), file, reading))
         except DamageError as error:
             yield source.bad(1, f"the file cannot be unpacked: {error}")
             return

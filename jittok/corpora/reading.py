@@ -1,38 +1,21 @@
-"""The options that say how files are read, and what a file's name says about it."""
+"""The options that say how files are read, and the format that they and a file's name decide."""
 
 import codecs
 import dataclasses
-import os
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
-from urllib.parse import urlsplit
 
 from jittok.corpora.defaults import TEXT_FIELD, DefaultField
+from jittok.corpora.sources.names import ARCHIVES, COMPRESSION_BY_SUFFIX, STANDARD_INPUT, named
 from jittok.errors import InvalidTypeError, InvalidValueError
 
 FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
 LONGEST_SEPARATOR = 1024
 LATER_KEYWORDS = ("delimiter", "quoting", "compression")
 """The first release had none of these, so a manifest holds only those that are given."""
-_FORMAT_BY_SUFFIX = {
-    **{name: name for name in FORMATS},
-    **dict.fromkeys(("ndjson", "jsonlines"), "jsonl"),
-    **dict.fromkeys(("pq", "parq"), "parquet"),
-    **dict.fromkeys(("feather", "ipc", "arrows"), "arrow"),
-}
-_COMPRESSION_BY_SUFFIX = {
-    "gz": "gzip",
-    "gzip": "gzip",
-    "zst": "zstd",
-    "zstd": "zstd",
-    "xz": "xz",
-    "bz2": "bz2",
-}
-_ARCHIVES = {"tar": "tar", "tgz": "tar", "zip": "zip"}
 _COMPRESSION_BY_NAME = {
-    **_COMPRESSION_BY_SUFFIX,
+    **COMPRESSION_BY_SUFFIX,
     "zstandard": "zstd",
     "lzma": "xz",
     "bzip2": "bz2",
@@ -115,14 +98,31 @@ class Reading:
     def is_utf8(self) -> bool:
         return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
 
+    @property
+    def expects_records(self) -> bool:
+        return self.field_is_given or self.delimiter is not None or self.quoting is not None
+
     def format_of(self, url: str) -> str:
-        suffixes = [suffix for suffix in _suffixes(url) if suffix not in _COMPRESSION_BY_SUFFIX]
-        suffix = suffixes[-1] if suffixes else ""
-        if suffix in _ARCHIVES and not self.input_format:  # A tar file of text would pass for text.
-            raise InvalidValueError(
-                f"{url} is an archive of files. Unpack it, or give '{_ARCHIVES[suffix]}://**::{url}'."
-            )
-        return self.input_format or _FORMAT_BY_SUFFIX.get(suffix, "text")
+        kind = named(url).format
+        if kind in ARCHIVES and self.input_format != "text":  # A tar file of text would pass for text.
+            raise archive_refusal(url, kind, self)
+        if kind is None and not (self.delimiter is None and self.quoting is None):
+            kind = "tsv" if self.delimiter == "\t" else "csv"
+        return self.input_format or kind or "text"
+
+    def compression_of(self, url: str) -> str | None:
+        return None if self.compression == "none" else self.compression or named(url).compression
+
+
+def archive_refusal(url: str, kind: str, reading: Reading) -> InvalidValueError:
+    if url == STANDARD_INPUT:
+        return InvalidValueError(
+            f"Standard input is a {kind} archive of files. Unpack it, and give the folder."
+        )
+    unsaid = " with no compression= at all" if reading.compression not in (None, "none") else ""
+    return InvalidValueError(
+        f"{url} is an archive of files. Unpack it, or give '{kind}://**::{url}'{unsaid}."
+    )
 
 
 def _checked_quoting(quoting: object) -> bool | None:
@@ -145,20 +145,3 @@ def _checked_compression(compression: str | None) -> str | None:
             f"compression must be one of gzip, zstd, xz, bz2, none, not {compression!r:.60}."
         )
     return _COMPRESSION_BY_NAME[name]
-
-
-def compression_of(url: str) -> str | None:
-    suffixes = _suffixes(url)
-    if not suffixes or suffixes == ["parquet", "gzip"]:  # pandas names the codec of the pages so.
-        return None
-    return _COMPRESSION_BY_SUFFIX.get(suffixes[-1])
-
-
-def is_http(url: str) -> bool:
-    return url.startswith(("http://", "https://"))
-
-
-@lru_cache(16)
-def _suffixes(url: str) -> list[str]:
-    path = urlsplit(url).path if is_http(url) else url.partition("::")[0] if "://" in url else url
-    return path.replace(os.sep, "/").rpartition("/")[2].lower().split(".")[1:][-2:]

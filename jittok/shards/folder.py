@@ -190,10 +190,13 @@ def _differences(earlier: Recipe, recipe: Recipe) -> Iterator[str]:
         if value != getattr(recipe.options, name):
             if name == "self_delimited":
                 yield f"with{'out' if value else ''} an added end-of-text id"
-            yield f"with {name}={value!r}, not {getattr(recipe.options, name)!r}"
+            then, now = (
+                None if each is msgspec.UNSET else each for each in (value, getattr(recipe.options, name))
+            )
+            yield f"with {name}={then!r}, not {now!r}"
     for old, new in zip_longest(earlier.inputs, recipe.inputs):
         if old != new and not (old and new and old.url == new.url == IN_MEMORY):  # `Feed` compares those.
             if old and new and old.url == new.url:
                 yield f"before the input {new.url} changed"
-            then, now = (file.url if file else "nothing" for file in (old, new))
-            yield f"from other inputs: {then} where there is now {now}"
+            was, is_now = (file.url if file else "nothing" for file in (old, new))
+            yield f"from other inputs: {was} where there is now {is_now}"

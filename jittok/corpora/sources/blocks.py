@@ -1,16 +1,25 @@
 """An open file as blocks of bytes: decompressed, turned into UTF-8, and without a leading BOM."""
 
 import codecs
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import IO, Any
 
 from jittok.corpora import records
-from jittok.corpora.sources.files import naming_failures
+from jittok.corpora.sources.failures import naming_failures
 
 _COMPRESSED_BYTES = 1 << 17
+_SIGNATURE_BYTES = 16
 _LARGEST_ZSTD_WINDOW_BITS = 31
 """What `zstd --long=31` writes."""
+_SIGNATURES = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)|(?P<xz>\xfd7zXZ\0)"
+    rb"|(?P<bz2>BZh[1-9](?:1AY&SY....[\0-\6]|\x17rE8P\x90))",
+    re.DOTALL,
+)
+"""pzstd begins with a frame that is skipped. The last byte for bz2 is one that text lacks."""
 _MARK_ERRORS = "jittok.mark"
 
 # A lone surrogate has no valid UTF-8, so the record that holds the bad bytes is refused, and no other.
@@ -34,6 +43,30 @@ def read_blocks(
         left -= len(block)
         advance(len(block))
         yield block
+
+
+def peeked(blocks: Iterable[bytes], count: int) -> tuple[bytes, Iterator[bytes]]:
+    """The first `count` bytes, and all the blocks. Damage is met only when its turn comes."""
+    rest, held, head = iter(blocks), [], b""
+    try:
+        for block in rest:
+            held.append(block)
+            head += block[: count - len(head)]
+            if len(head) == count:
+                break
+    except DamageError as error:
+        rest = _raising(error)
+    return head, chain(iter(held), rest)
+
+
+def _raising(error: DamageError) -> Iterator[bytes]:
+    yield from ()
+    raise error
+
+
+def compression_in(head: bytes) -> str | None:
+    found = _SIGNATURES.match(head)
+    return found.lastgroup if found else None
 
 
 def decompressed(blocks: Iterable[bytes], compression: str | None) -> Iterable[bytes]:
@@ -64,6 +97,9 @@ def _members(blocks: Iterable[bytes], compression: str) -> Iterator[bytes]:
     """`bz2.open` and `lzma.open` would take a damaged later member for the end of the file."""
     new, failure = _decompressor(compression)
     member = new()
+    head, blocks = peeked(blocks, _SIGNATURE_BYTES)
+    found = compression_in(head)
+    hint = "" if found == compression else f'; if the name is wrong, set compression to "{found or "none"}"'
     for block in blocks:
         for start in range(0, len(block), _COMPRESSED_BYTES):
             data = block[start : start + _COMPRESSED_BYTES]
@@ -75,7 +111,9 @@ def _members(blocks: Iterable[bytes], compression: str) -> Iterator[bytes]:
                 try:
                     output = member.decompress(data, records.BLOCK_BYTES)
                 except failure as error:
-                    raise DamageError(f"the {compression} data is damaged from here on ({error})") from None
+                    raise DamageError(
+                        f"the {compression} data is damaged from here on ({error}{hint})"
+                    ) from None
                 yield output
                 data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
                 if not (output or data):

@@ -1,0 +1,76 @@
+"""What a path or a URL says about a file: where it lies, its format and its compression."""
+
+import os
+import re
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+STANDARD_INPUT = "-"
+URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+(://|::.*://)|(simple|file|block)cache::")
+ARCHIVES = ("tar", "zip")
+COMPRESSION_BY_SUFFIX = {
+    "gz": "gzip",
+    "gzip": "gzip",
+    "zst": "zstd",
+    "zstd": "zstd",
+    "xz": "xz",
+    "bz2": "bz2",
+}
+_FORMAT_BY_SUFFIX = {
+    **{name: name for name in ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv", *ARCHIVES)},
+    "txt": "text",
+    **dict.fromkeys(("ndjson", "jsonlines"), "jsonl"),
+    **dict.fromkeys(("pq", "parq"), "parquet"),
+    **dict.fromkeys(("feather", "ipc", "arrows"), "arrow"),
+    **dict.fromkeys(("tgz", "tbz", "tbz2", "txz", "tzst"), "tar"),
+    # These are zip files too, but of no documents, so they stay bad records like any other binary file.
+    **dict.fromkeys(("docx", "xlsx", "pptx", "odt", "ods", "epub", "jar", "whl", "npz", "pt"), "text"),
+}
+_CACHES = re.compile(r"((simplecache|filecache|blockcache|cached)(://)?::)*")
+_QUERY = re.compile(r"\?[\w.-]+=.*", re.DOTALL)
+_NUMBERING = r"(?:[-_ ()\d]|of|part|shard|chunk|split|copy)"
+_SHARD_MARK = re.compile(rf"{_NUMBERING}+|part[-_]?[a-z]{{2}}|bak|old|orig")
+_NUMBERED_SUFFIX = re.compile(rf"(bz2|[a-z]+)(?:[-_ ]|\d\d){_NUMBERING}*")
+"""One digit alone makes another suffix, such as json5."""
+
+
+class Named(NamedTuple):
+    format: str | None
+    """One of the input formats or of `ARCHIVES`. None if no suffix tells."""
+    compression: str | None
+
+
+def named(url: str) -> Named:
+    path = url
+    if "://" in url:
+        target = split_caches(url)[1]
+        path = unquote(urlsplit(target).path) if is_http(target) else target.partition("::")[0]
+    if "?" in path:  # wget leaves the query in the name of the file.
+        folder, _, name = path.rpartition("/")
+        path = f"{folder}/{_QUERY.sub('', name)}"
+    return _by_suffixes(path.replace(os.sep, "/").rpartition("/")[2].partition(".")[2])
+
+
+def is_http(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def split_caches(url: str) -> tuple[str, str]:
+    """fsspec's caches, such as `simplecache::`, and the URL that they stand before."""
+    end = found.end() if "::" in url and (found := _CACHES.match(url)) else 0
+    return url[:end], url[end:]
+
+
+@lru_cache(256)
+def _by_suffixes(suffixes: str) -> Named:
+    words = [
+        found[1] if (found := _NUMBERED_SUFFIX.fullmatch(suffix)) else suffix
+        for suffix in suffixes.lower().split(".")
+        if not _SHARD_MARK.fullmatch(suffix)
+    ]
+    if words[-2:] == ["parquet", "gzip"]:  # pandas names the codec of the pages so.
+        return Named("parquet", None)
+    compression = COMPRESSION_BY_SUFFIX.get(words[-1]) if words else None
+    rest = words[:-1] if compression else words
+    return Named(_FORMAT_BY_SUFFIX.get(rest[-1]) if rest else None, compression)
