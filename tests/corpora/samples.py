@@ -7,6 +7,8 @@ import io
 import json
 import lzma
 import pickle
+import tarfile
+import zipfile
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +30,8 @@ TEXTS = [
     " <|end \\n ",
     "last",
 ]
+BOTH = ["one", "two"]
+LINES = b'{"text":"one"}\n{"text":"two"}\n'
 SUFFIXES = ["txt", "jsonl", "csv", "tsv", "parquet", "arrow", "feather", "json"]
 COMPRESSORS = {
     "gz": gzip.compress,
@@ -58,6 +62,24 @@ def spelled(texts, suffix):
         with (pa.ipc.new_stream if suffix == "arrow" else pa.ipc.new_file)(sink, table.schema) as writer:
             writer.write_table(table, 3)
     return sink.getvalue()
+
+
+def archived(kind, members):
+    """`kind` is "zip", "tar" or a compressed tar such as "tar.gz"."""
+    sink = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in members.items():
+                archive.writestr(name, data)
+        return sink.getvalue()
+    with tarfile.open(fileobj=sink, mode="w") as archive:
+        for name, member in members.items():
+            info, data = tarfile.TarInfo(name), member
+            if isinstance(member, tuple):
+                (info.type, info.linkname), data = member, b""
+            info.size, info.mtime = len(data), 7
+            archive.addfile(info, io.BytesIO(data))
+    return COMPRESSORS.get(kind.partition(".")[2], bytes)(sink.getvalue())
 
 
 def written(folder, name, data):

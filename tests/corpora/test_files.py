@@ -37,12 +37,6 @@ def tree(tmp_path):
 
 
 @pytest.fixture
-def memory(tmp_path):
-    yield f"memory://{tmp_path.name}"
-    fsspec.filesystem("memory").rm(tmp_path.name, recursive=True)
-
-
-@pytest.fixture
 def server(tmp_path):
     class Handler(SimpleHTTPRequestHandler):
         def copyfile(self, source, target):

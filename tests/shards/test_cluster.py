@@ -10,6 +10,7 @@ import jittok
 from jittok.formats import pickling
 from jittok.shards import cluster
 from jittok.shards.retokenizing import retokenize
+from tests.corpora.samples import archived
 from tests.shards import chats
 from tests.shards.corpora import FORMATS, TEXTS, contents, expected_ids, options_for, rows_of
 from tests.support.vocabularies import tokenizer
@@ -134,3 +135,9 @@ def test_a_worker_killed_in_the_middle_of_a_task(step, client, gpt2, corpus, tmp
     client.run(arm)
     assert_same_as_local(client, gpt2, corpus, out, **options_for("megatron", val_fraction=0.1))
     assert not fuse.exists(), "no worker was killed"
+
+
+def test_workers_read_an_archive(client, gpt2, out, tmp_path):
+    members = {f"{number}.txt": text.encode() for number, text in enumerate(TEXTS[:20])}
+    (tmp_path / "a.tgz").write_bytes(archived("tar.gz", members))
+    assert_same_as_local(client, gpt2, f"tar://**::{tmp_path}/a.tgz", out)
