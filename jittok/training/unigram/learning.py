@@ -1,0 +1,88 @@
+"""Unigram's rounds: estimate the tokens' probabilities, and drop those that the text would miss least."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jittok.kernels.jit import F64, I64, U8
+from jittok.progress import progress
+from jittok.training.unigram.lattice import Lattice
+from jittok.training.unigram.seeds import seeds
+from jittok.training.unigram.words import words_of
+
+SEEDS_PER_TOKEN = 16
+KEPT_SHARE = 0.75
+FIRST = 2
+EACH = 1
+LAST = 2
+LEAST_USES = 0.5
+"""A token with fewer counts as having so many, so that each can still be chosen."""
+DECIMALS = 6
+_LEAST_PROBABILITY = 2.0**-56
+
+
+def learn_unigram(
+    data: U8, offsets: I64, counts: I64, size: int, *, whole_characters: bool, threads: int, shows_bar: bool
+) -> tuple[list[bytes], F64]:
+    """At most `size` tokens and their log probabilities, best first, for the distinct words of a text.
+
+    Word i is `data[offsets[i]:offsets[i + 1]]`. The units are its characters, or else all 256 bytes, and each
+    is a token if they fit. The result depends on neither the order of the words nor the threads.
+    """
+    words = words_of(data, offsets, counts, whole_characters)
+    if len(words.counts) == 0:
+        return [], np.empty(0)
+    goal = max(size, len(words.spellings) - 1)
+    tokens, occurrences, longest = seeds(words, goal, threads)
+    lattice = Lattice(words, tokens, longest, threads)
+    uses = occurrences * tokens.lengths.astype(np.float64)
+    uses = uses[_keep_best(lattice, uses, SEEDS_PER_TOKEN * goal)]
+    with progress(max(len(uses) - goal, 0), "Pruning", " tokens", shows_bar) as advance:
+        for _ in range(FIRST - EACH):
+            uses = lattice.expected_uses(_probabilities(uses))
+        while (before := len(uses)) > goal:
+            for _ in range(EACH):
+                uses = lattice.expected_uses(_probabilities(uses))
+            probabilities = _probabilities(uses)
+            losses = uses * logarithms(probabilities / lattice.replacements(probabilities))
+            count = min(int(KEPT_SHARE * before), np.count_nonzero(uses >= LEAST_USES))
+            uses = uses[_keep_best(lattice, losses, max(goal, count))]
+            advance(before - len(uses))
+        for _ in range(LAST):
+            uses = lattice.expected_uses(_probabilities(uses))
+    scores = logarithms(_normalized(np.maximum(uses, LEAST_USES))).round(DECIMALS)
+    best = np.argsort(-scores, kind="stable")[:size]
+    places, lengths = lattice.tokens.places[best].tolist(), lattice.tokens.lengths[best].tolist()
+    return list(map(words.spelled, places, lengths)), scores[best]
+
+
+def logarithms(values: F64) -> F64:
+    """Natural ones, to 11 decimals. The last bits of `np.log` differ from one processor to another."""
+    fractions, exponents = np.frexp(values)
+    ratios = (fractions - 1) / (fractions + 1)
+    squares, series = ratios * ratios, np.zeros_like(ratios)
+    for odd in range(21, 0, -2):
+        series = series * squares + 2 / odd
+    result: F64 = series * ratios + exponents * 0.6931471805599453
+    return result
+
+
+def _probabilities(uses: F64) -> F64:
+    """Each token pays half a use, which starves the rare ones: this is close to `exp(digamma(uses))`."""
+    return _normalized(np.where(uses > 1, uses - 0.5, np.maximum(uses * uses / 2, 1e-3)))
+
+
+def _normalized(weights: F64) -> F64:
+    return np.maximum(weights / math.fsum(weights.tolist()), _LEAST_PROBABILITY)
+
+
+def _keep_best(lattice: Lattice, merits: F64, count: int) -> NDArray[np.bool_]:
+    """Keep `count` tokens, the single units first, and say which. Of equals the first in order stays."""
+    merits = np.where(lattice.tokens.lengths == 1, np.inf, merits)
+    dropped = max(len(merits) - count, 0)
+    least = np.partition(merits, dropped)[dropped]
+    is_kept: NDArray[np.bool_] = merits > least
+    is_kept[np.flatnonzero(merits == least)[: count - np.count_nonzero(is_kept)]] = True
+    lattice.keep(is_kept)
+    return is_kept
