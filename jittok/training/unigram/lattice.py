@@ -21,7 +21,7 @@ class Lattice:
         self._tasks = tasks(words.offsets)
         # One use, in the finest fixed point that the whole text cannot overflow.
         self._one_use = 2.0 ** (62 - int(words.counts @ np.diff(words.offsets)).bit_length())
-        self._weights = words.counts * self._one_use
+        self._weights = words.counts.astype(np.float64) * self._one_use
 
     def expected_uses(self, probabilities: F64) -> F64:
         """How often each token stands in the text, when each way to cut a word counts by its probability."""
@@ -38,7 +38,7 @@ class Lattice:
             idle.put(sums)
 
         list(in_order(add, self._tasks, threads, is_brief=lambda _: True))
-        uses: F64 = sum(sums.uses for sums in all_sums) / self._one_use
+        uses: F64 = np.sum([sums.uses for sums in all_sums], axis=0) / self._one_use
         return uses
 
     def replacements(self, probabilities: F64) -> F64:

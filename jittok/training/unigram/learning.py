@@ -11,15 +11,14 @@ from jittok.training.unigram.lattice import Lattice
 from jittok.training.unigram.seeds import seeds
 from jittok.training.unigram.words import words_of
 
-SEEDS_PER_TOKEN = 16
+SEEDS_PER_TOKEN = 4
+"""With 16, training took twice as long, and held-out text 1% more tokens."""
 KEPT_SHARE = 0.75
-FIRST = 2
-EACH = 1
-LAST = 2
 LEAST_USES = 0.5
-"""A token with fewer counts as having so many, so that each can still be chosen."""
+"""A round keeps no more tokens than have so many uses. No score stands for fewer."""
 DECIMALS = 6
 _LEAST_PROBABILITY = 2.0**-56
+"""What the lattice's scaling allows."""
 
 
 def learn_unigram(
@@ -36,21 +35,13 @@ def learn_unigram(
     goal = max(size, len(words.spellings) - 1)
     tokens, occurrences, longest = seeds(words, goal, threads)
     lattice = Lattice(words, tokens, longest, threads)
-    uses = occurrences * tokens.lengths.astype(np.float64)
-    uses = uses[_keep_best(lattice, uses, SEEDS_PER_TOKEN * goal)]
+    coverage: F64 = np.multiply(occurrences, tokens.lengths, dtype=np.float64)
+    uses = _estimated(lattice, coverage[_keep_best(lattice, coverage, SEEDS_PER_TOKEN * goal)])
     with progress(max(len(uses) - goal, 0), "Pruning", " tokens", shows_bar) as advance:
-        for _ in range(FIRST - EACH):
-            uses = lattice.expected_uses(_probabilities(uses))
         while (before := len(uses)) > goal:
-            for _ in range(EACH):
-                uses = lattice.expected_uses(_probabilities(uses))
-            probabilities = _probabilities(uses)
-            losses = uses * logarithms(probabilities / lattice.replacements(probabilities))
-            count = min(int(KEPT_SHARE * before), np.count_nonzero(uses >= LEAST_USES))
-            uses = uses[_keep_best(lattice, losses, max(goal, count))]
+            uses = _pruned(lattice, _estimated(lattice, uses), goal)
             advance(before - len(uses))
-        for _ in range(LAST):
-            uses = lattice.expected_uses(_probabilities(uses))
+        uses = _estimated(lattice, _estimated(lattice, uses))
     scores = logarithms(_normalized(np.maximum(uses, LEAST_USES))).round(DECIMALS)
     best = np.argsort(-scores, kind="stable")[:size]
     places, lengths = lattice.tokens.places[best].tolist(), lattice.tokens.lengths[best].tolist()
@@ -66,6 +57,19 @@ def logarithms(values: F64) -> F64:
         series = series * squares + 2 / odd
     result: F64 = series * ratios + exponents * 0.6931471805599453
     return result
+
+
+def _estimated(lattice: Lattice, uses: F64) -> F64:
+    """One step of EM."""
+    return lattice.expected_uses(_probabilities(uses))
+
+
+def _pruned(lattice: Lattice, uses: F64, goal: int) -> F64:
+    """Drop the tokens whose loss of likelihood is least, and return the uses of the others."""
+    probabilities = _probabilities(uses)
+    losses = uses * logarithms(probabilities / lattice.replacements(probabilities))
+    count = min(int(KEPT_SHARE * len(uses)), int(np.count_nonzero(uses >= LEAST_USES)))
+    return uses[_keep_best(lattice, losses, max(goal, count))]
 
 
 def _probabilities(uses: F64) -> F64:
