@@ -24,7 +24,7 @@ def value_at(record: Any, field: str) -> Any:
         return ABSENT
     if field in record:
         return record[field]
-    for key, rest in splits(field):
+    for key, rest in splits(field) if "." in field else ():
         if key in record and (value := value_at(record[key], rest)) is not ABSENT:
             return value
     return ABSENT
@@ -32,8 +32,7 @@ def value_at(record: Any, field: str) -> Any:
 
 def around_each(field: str) -> tuple[str | None, str | None] | None:
     """The fields before and after the first `*`, if there is one."""
-    steps = field.split(".")
-    if EACH not in steps:
+    if EACH not in field or EACH not in (steps := field.split(".")):
         return None
     before, after = steps[: steps.index(EACH)], steps[steps.index(EACH) + 1 :]
     return ".".join(before) if before else None, ".".join(after) if after else None

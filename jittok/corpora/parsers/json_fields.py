@@ -13,7 +13,7 @@ from jittok.corpora.records import Item, Skipped, Source, listed
 
 _KINDS = {type(None): "null", bool: "true or false", list: "an array", dict: "an object", str: "a string"}
 _MOST_DOTS = 16
-_FAILURES = (ValueError, msgspec.DecodeError, RecursionError)
+_FAILURES = (ValueError, msgspec.DecodeError, RecursionError, KeyError)
 
 
 def json_texts(source: Source, blocks: Iterable[bytes], field: str) -> Iterator[Item]:
@@ -31,7 +31,7 @@ def _texts(source: Source, found: JsonRecords) -> Iterator[tuple[int, str] | Ski
         line, data = entry
         try:
             text = decode(data) if key is None else decode(data)[key]
-        except (*_FAILURES, KeyError):
+        except _FAILURES:
             for value in parser.values(line, data, number):
                 yield value if isinstance(value, Skipped) else (line, value[0])
         else:

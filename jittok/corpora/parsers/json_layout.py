@@ -34,6 +34,9 @@ def is_json_lines(head: bytes) -> bool:
     text = head.decode("latin-1").lstrip(" \t\r\n")
     if not text.startswith(("[", "{")):
         return True
+    first_line, _, later = text.partition("\n")
+    if text[0] == "[" and (not later.strip() or first_line.rstrip().endswith(("[", "{", ","))):
+        return False
     try:
         end = _decode(text)[1]
     except json.JSONDecodeError as error:
