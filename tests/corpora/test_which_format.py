@@ -102,6 +102,12 @@ def test_prose_stays_text(tmp_path, text):
     assert texts_of(written(tmp_path, "x", text.encode())) == [text]
 
 
+@pytest.mark.parametrize("first", [b"# exported\n", b"```json\r\n"])
+def test_records_under_a_comment(tmp_path, first):
+    with pytest.raises(FormatError, match="JSON Lines"):
+        texts_of(written(tmp_path, "x", first + LINES), field="text")
+
+
 def test_a_txt_stays_text(tmp_path):
     assert texts_of(written(tmp_path, "a.txt", LINES)) == [LINES.decode()]
     paths = [written(tmp_path, name, b"Hi") for name in ("b.txt", "LICENSE")]

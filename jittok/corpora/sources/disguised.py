@@ -16,6 +16,8 @@ _BINARY = re.compile(
 _OLD_TAR = re.compile(rb"[^\0].{98}\0[ 0-7]{6}[ 0-7\0]\0.{40}[ 0-7]{6}\0 ", re.DOTALL)
 JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:[\[{]|\Z)")
 _RECORD_START = re.compile(r'\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:')
+_PREAMBLE = re.compile(r"(?:(?:#|//|```).*\n)+(?=[\[{])")
+"""Comments, or a Markdown fence, right above JSON."""
 _OTHER_JSON = re.compile(r'\s*(?:\{\}\s*(?:\{|\Z)|(\[\s*(?:\{\}|"(?:[^"\\\n]|\\.)*")\s*(?:,|\]\s*\Z)))')
 """An empty record, or an array of strings."""
 _BETWEEN_OBJECTS = re.compile(r"\s*(?=\{|\Z)")
@@ -36,6 +38,8 @@ def record_format(head: bytes, is_whole: bool, reading: Reading, is_named_text: 
     if not (reading.expects_records or not reading.is_utf8 or JSON_START.match(head)):
         return None
     text = head.decode(reading.encoding, "replace").removeprefix("\ufeff")
+    if reading.field_is_given and (preamble := _PREAMBLE.match(text)):
+        text = text[preamble.end() :]
     if start := _RECORD_START.match(text):
         kind = "json" if start[1] or "\n" in start[0].strip() else "jsonl"
         if reading.field_is_given and not is_named_text:
