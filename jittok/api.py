@@ -18,6 +18,13 @@ if TYPE_CHECKING:
 Texts = Iterable[str | bytes] | str | bytes
 
 
+class _Default(str):
+    """A default that can be told from the same value given by the caller."""
+
+
+_BPE, _GPT2_PATTERN = _Default("bpe"), _Default(GPT2_PATTERN)
+
+
 def load(
     source: object = None,
     *,
@@ -52,7 +59,9 @@ def train(
     *,
     files: Paths | None = None,
     vocab_size: int,
-    pattern: str = GPT2_PATTERN,
+    model: str = _BPE,
+    like: object = None,
+    pattern: str = _GPT2_PATTERN,
     special_tokens: Iterable[str] = (),
     separator: str | None = None,
     field: str = TEXT_FIELD,
@@ -65,19 +74,30 @@ def train(
     threads: int | None = None,
     progress: bool = True,
 ) -> Tokenizer:
-    """Learn byte-level BPE from `texts`, or from `files`, which are read as `encode_files` reads them.
+    """Learn a tokenizer from `texts`, or from `files`, which are read as `encode_files` reads them.
 
-    Ids 0 to 255 are the bytes, the merges follow, and `special_tokens` take the last of the `vocab_size` ids.
-    The most frequent pair merges first; of equals, the one with the lowest left id, then right id.
-    `pattern` is read as tiktoken reads it. Text that cannot fill `vocab_size` gives a warning and fewer ids.
+    `model` is `"bpe"`, which is byte-level, `"unigram"`, `"wordpiece"` or `"sentencepiece_bpe"`. With `like`,
+    a tokenizer or anything that `load` takes, its whole pipeline is kept and only the vocabulary is new.
+    For `"bpe"`, ids 0 to 255 are the bytes, the merges follow, and `special_tokens` take the last ids; its
+    `pattern` is read as tiktoken reads it, or is a name such as `"cl100k_base"`.
+    Text that cannot fill `vocab_size` gives a warning and fewer ids.
 
     >>> jittok.train(["low lower lowest"], vocab_size=258).encode("slow")
     [115, 257]
     """
-    from jittok.training.train import trained
+    from jittok.training.train import Choices, trained
 
+    for name, value in (("model", model), ("pattern", pattern)):
+        if not isinstance(value, str):
+            raise InvalidTypeError(f"{name} must be a str, not {type(value).__name__}.")
+    choices = Choices(
+        None if model is _BPE else model,
+        None if like is None else engine_of(like if isinstance(like, Tokenizer) else load(like)).spec,
+        None if pattern is _GPT2_PATTERN else pattern,
+        special_tokens,
+    )
     reading = separator, field, encoding, on_error, input_format, delimiter, quoting, compression
-    spec = trained(texts, files, reading, vocab_size, pattern, special_tokens, threads, progress)
+    spec = trained(texts, files, reading, vocab_size, choices, threads, progress)
     return Tokenizer(Loaded(spec, "trained", known=False))
 
 

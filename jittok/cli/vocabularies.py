@@ -9,7 +9,6 @@ import jittok
 from jittok.cli import options
 from jittok.cli.output import report
 from jittok.cli.shards import summary
-from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.tokenizer import Tokenizer, engine_of
 
 _SUFFIXES = (".jittok", ".json", ".tiktoken")
@@ -37,20 +36,35 @@ def _target(context: click.Context, option: click.Parameter, target: str) -> str
     help="Where to save it: a .jittok, .json (a tokenizer.json) or .tiktoken file.",
 )
 @click.option("--vocab-size", metavar="N", type=int, required=True, help="Bytes and special tokens count.")
-@click.option("--pattern", metavar="REGEX", help="How to split text, as for tiktoken.  [default: GPT-2's]")
+@click.option(
+    "--model",
+    type=click.Choice(["bpe", "unigram", "wordpiece", "sentencepiece_bpe"]),
+    help="The family to learn.  [default: bpe, which is byte-level]",
+)
+@click.option("--like", metavar="SOURCE", help="Keep this tokenizer's pipeline, and learn a new vocabulary.")
+@click.option(
+    "--pattern",
+    metavar="REGEX",
+    help="How bpe splits text, as for tiktoken, or a name such as cl100k_base.  [default: GPT-2's]",
+)
 @click.option(
     "--special-token", "special_tokens", metavar="TOKEN", multiple=True, help="Add one. May be repeated."
 )
 @options.reading
 @options.running
 @options.in_json
-def train(paths: tuple[str, ...], out: str, pattern: str | None, in_json: bool, **given: Any) -> None:
-    """Learn a byte-level BPE tokenizer from files.
+def train(paths: tuple[str, ...], out: str, in_json: bool, **given: Any) -> None:
+    """Learn a tokenizer from files.
 
     A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input.
     """
     options.check_field(paths, given)
-    tok = jittok.train(files=paths or "-", pattern=GPT2_PATTERN if pattern is None else pattern, **given)
+    if given["model"] not in (None, "bpe") and Path(out).suffix.lower() == ".tiktoken":
+        raise click.UsageError(
+            f"A .tiktoken file cannot hold --model {given['model']}. Use .json or .jittok."
+        )
+    chosen = {name: value for name in ("model", "pattern") if (value := given.pop(name)) is not None}
+    tok = jittok.train(files=paths or "-", **chosen, **given)
     tok.save(out)
     report({"saved": out, "vocab_size": tok.vocab_size, "special_tokens": tok.special_tokens}, in_json)
 

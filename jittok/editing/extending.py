@@ -18,7 +18,6 @@ from jittok.errors import InvalidTypeError, UnsupportedError
 from jittok.formats.checks import check
 from jittok.progress import progress as progress_bar
 from jittok.spec.models import family, is_bpe
-from jittok.spec.pre_tokenizers import Pattern, Split
 from jittok.spec.tokenizer import Spec
 from jittok.stages.cut_table import cut_table
 from jittok.stages.models.choose import takes_bytes
@@ -26,9 +25,8 @@ from jittok.stages.plan import Plan
 from jittok.stages.pre_tokenizers.split import Breaks, splitter
 from jittok.training.counting import Stages, count_pieces, stages_of
 from jittok.training.learner import MOST_IDS, Learner, checked_size, warn_of_shortfall
+from jittok.training.outline import WORD_STARTS
 from jittok.training.tally import Rows
-
-_WORD_STARTS = Split(Pattern("[\u2581 ]+", "oniguruma"), "merged_with_next")
 
 
 def extended(
@@ -62,7 +60,7 @@ def _stages(plan: Plan) -> Stages:
         return stages
     rewriters, last = stages.rewriters, stages.splitter
     if not any(affixes(plan.spec)):
-        rewriters, last = [*rewriters, Breaks(last)], splitter(_WORD_STARTS)
+        rewriters, last = [*rewriters, Breaks(last)], splitter(WORD_STARTS)
     text_cuts = cache(partial(cut_table, [*stages.front, *rewriters, last]))
     return Stages(text_cuts, stages.front, cut_table([*rewriters, last]), rewriters, last)
 

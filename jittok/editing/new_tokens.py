@@ -1,6 +1,5 @@
 """New tokens for an old BPE model: which it may take, and the `Spec` in which their ids follow the old."""
 
-import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import NamedTuple
@@ -24,14 +23,13 @@ from jittok.spec.tokenizer import Spec
 from jittok.spec.vocabulary import Vocabulary
 from jittok.stages import buffers
 from jittok.stages.models.choose import model_stage, takes_bytes
-from jittok.stages.models.spellings import characters_of
 from jittok.stages.plan import Plan
 from jittok.stages.pre_tokenizers.split import WholeSegments
 from jittok.stages.stage import Model
 from jittok.stages.store import TableStore
+from jittok.training.alphabet import spelled, words_of
+from jittok.training.outline import BYTE_TOKEN
 from jittok.training.tally import Rows
-
-_BYTE_TOKEN = re.compile("<0x[0-9A-Fa-f+][0-9A-Fa-f]>")
 
 
 class Growth(NamedTuple):
@@ -135,7 +133,7 @@ class Gate:
         return token if is_allowed else ""
 
     def _is_byte(self, token: str) -> bool:
-        return bool(self._falls_back and _BYTE_TOKEN.fullmatch(token))
+        return bool(self._falls_back and BYTE_TOKEN.fullmatch(token))
 
 
 def missing_characters(spec: Spec, pieces: Rows) -> list[tuple[str, int]]:
@@ -143,18 +141,13 @@ def missing_characters(spec: Spec, pieces: Rows) -> list[tuple[str, int]]:
 
     A character that falls back to a single byte token would gain nothing, and is left out.
     """
-    data, offsets = pieces.strings()
-    code_points, offsets = (CODE_POINTS[data], offsets) if takes_bytes(spec) else characters_of(data, offsets)
-    prefix, suffix = affixes(spec)
-    forms = code_points.astype(np.int64) * 4 + 2 * bool(prefix)
-    forms[offsets[:-1]] &= ~2
-    forms[offsets[1:] - 1] |= bool(suffix)
-    counts = np.bincount(forms, np.repeat(pieces.counts, np.diff(offsets))).astype(np.int64)
+    how = takes_bytes(spec), *affixes(spec)
+    counts = words_of(pieces, *how).form_counts()
     found = np.flatnonzero(counts)
-    tokens = [
-        (prefix * (form >> 1 & 1) + chr(form >> 2) + suffix * (form & 1), int(counts[form]))
-        for form in found[np.argsort(-counts[found], kind="stable")].tolist()
-    ]
+    if takes_bytes(spec):
+        found = found[np.argsort(CODE_POINTS[found >> 2])]
+    found = found[np.argsort(-counts[found], kind="stable")]
+    tokens = zip(spelled(found, *how), counts[found].tolist(), strict=True)
     falls_back = getattr(spec.model, "byte_fallback", False)
     return [entry for entry in tokens if not (falls_back and len(entry[0].encode()) == 1)]
 

@@ -3,7 +3,6 @@
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from jittok.errors import FormatError, JittokError, MissingFileError
@@ -55,20 +54,22 @@ def read(data: bytes, name: str, configuration: Configuration) -> Spec:
         settings["strip_accents"].to(bool, lowercase),
         lowercase,
     )
-    cls, sep = Slot(ids_by_token[named["cls"]]), Slot(ids_by_token[named["sep"]])
     spec = Spec(
         Vocabulary.from_mapping(ids_by_token),
         WordPiece(ids_by_token[named["unk"]], "##", 100),
         normalizers=(normalizer,),
         pre_tokenizers=(BertPreTokenizer(),),
         added_tokens=configuration.added_tokens(ids_by_token, named.values()),
-        template=Template(
-            (cls, Slot("A"), sep), (cls, Slot("A"), sep, Slot("B", 1), replace(sep, type_id=1))
-        ),
+        template=bert_template(ids_by_token[named["cls"]], ids_by_token[named["sep"]]),
         decoders=(WordPieceDecoder("##", cleanup=True),),
         pad_id=ids_by_token.get(named["pad"]),
     )
     return check(configuration.with_roles(spec, ids_by_token), name)
+
+
+def bert_template(cls_id: int, sep_id: int) -> Template:
+    single = (Slot(cls_id), Slot("A"), Slot(sep_id))
+    return Template(single, (*single, Slot("B", 1), Slot(sep_id, 1)))
 
 
 def warn_if_truncated(path: Path, spec: Spec) -> None:

@@ -74,10 +74,12 @@ def checked_size(name: str, value: object, least: int, most: int, reason: str = 
     return number
 
 
-def warn_of_shortfall(name: str, wanted: int, reached: int, stacklevel: int) -> None:
+def warn_of_shortfall(
+    name: str, wanted: int, reached: int, stacklevel: int, lacking: str = "pairs to merge"
+) -> None:
     if reached < wanted:
         warnings.warn(
-            f"The text has no more pairs to merge, so it fills only {reached:,} of the {wanted:,} tokens "
+            f"The text has no more {lacking}, so it fills only {reached:,} of the {wanted:,} tokens "
             f"that {name} asks for. Give more text, or ask for fewer.",
             stacklevel=stacklevel + 1,
         )

@@ -1,34 +1,42 @@
-"""Byte-level BPE from nothing: check what `jittok.train` is given, count its pieces, and learn a `Spec`."""
+"""Training from nothing: check what `jittok.train` is given, count its pieces, and learn a `Spec`."""
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from jittok.decoding.byte_table import vocab_size as size_of
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_batch, locate_text
 from jittok.encoding.pieces import split
 from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, InvalidValueError
-from jittok.formats.tiktoken import ranks
-from jittok.formats.tiktoken.known_ranks import Overrides
-from jittok.kernels.jit import I64
+from jittok.formats.json_nodes import is_encodable
 from jittok.progress import progress as progress_bar
-from jittok.spec.byte_alphabet import CODE_POINTS
-from jittok.spec.models import Bpe
-from jittok.spec.pre_tokenizers import GPT2_PATTERN, ByteLevel
+from jittok.spec.byte_alphabet import CODE_POINTS, spell
+from jittok.spec.models import Unigram, WordLevel
+from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.spec.tokenizer import Spec
-from jittok.stages.plan import Plan
+from jittok.training import families
+from jittok.training.alphabet import least_size
 from jittok.training.counting import count_pieces, stages_of
-from jittok.training.learner import MOST_IDS, Learner, checked_size, warn_of_shortfall
+from jittok.training.imitating import names_of, outline_like
+from jittok.training.learner import MOST_IDS, checked_size, warn_of_shortfall
+from jittok.training.merging import merged
+from jittok.training.outline import Outline
 from jittok.training.tally import Rows
 
-BYTES = 256
-_NAME = "The trained tokenizer"
+MODELS = ("bpe", "unigram", "wordpiece", "sentencepiece_bpe")
 _ALL_SORTS = "It's 12345 Words,\tand_more...\r\n\n  (caf\u00e9 e\u0301) \u4e2d\u6587\u3002 \U0001f642 "
+
+
+class Choices(NamedTuple):
+    """What decides the pipeline. None stands for what the caller left out."""
+
+    model: str | None
+    like: Spec | None
+    pattern: str | None
+    special_tokens: Iterable[str]
 
 
 def trained(
@@ -36,8 +44,7 @@ def trained(
     files: Any,
     reading: tuple[Any, ...],
     vocab_size: int,
-    pattern: str,
-    special_tokens: Iterable[str],
+    choices: Choices,
     threads: int | None,
     progress: bool,
 ) -> Spec:
@@ -46,13 +53,14 @@ def trained(
         raise InvalidTypeError("train needs either texts or files=, and not both.")
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}. Pass [text], or a path as files=.")
-    if not isinstance(pattern, str):
-        raise InvalidTypeError(f"pattern must be a str, not {type(pattern).__name__}.")
-    names, threads = _checked_names(special_tokens), thread_count(threads)
-    given = BYTES + len(names)
-    vocab_size = checked_size("vocab_size", vocab_size, given, MOST_IDS, " (the bytes and special tokens)")
-    encoder = untrained(pattern, names)
-    _warn_of_gaps(encoder)
+    outline, threads = _outline(choices), thread_count(threads)
+    given = "the bytes and special tokens" if outline.is_byte_level else "the special tokens"
+    if outline.falls_back:
+        given = "the 256 bytes, the special tokens and a space, before the text's alphabet"
+    elif not outline.is_byte_level:
+        given += ", before the text's alphabet"
+    vocab_size = checked_size("vocab_size", vocab_size, max(least_size(outline), 1), MOST_IDS, f" ({given})")
+    encoder = outline.counter
 
     if files is not None:
         from jittok.corpora.reading import Reading
@@ -67,16 +75,50 @@ def trained(
     else:
         with progress_bar(None, "Counting", enabled=progress) as advance:
             pieces = count_pieces(stages_of(encoder.plan), locate_batch(texts), threads, advance)  # type: ignore[arg-type]
-    merges = _learn(pieces, vocab_size - given, progress)
-    warn_of_shortfall("vocab_size", vocab_size, given + len(merges), stacklevel=3)
-    return _spec_of(merges, pattern, names)
+    spec = _learned(outline, pieces, vocab_size, threads, progress)
+    lacking = "pieces to learn" if isinstance(spec.model, Unigram | WordLevel) else "pairs to merge"
+    warn_of_shortfall("vocab_size", vocab_size, size_of(spec), stacklevel=3, lacking=lacking)
+    return spec
+
+
+def _outline(choices: Choices) -> Outline:
+    model, like, pattern, names = *choices[:3], _checked_names(choices.special_tokens)
+    if model is not None and model not in MODELS:
+        raise InvalidValueError(f"model must be one of {', '.join(map(repr, MODELS))}, not {model!r:.60}.")
+    if like is not None:
+        if pattern is not None:
+            raise InvalidValueError(
+                "pattern does not go with like=, whose splitter is kept. Pass like=tok.with_pattern(...)."
+            )
+        outline = outline_like(like, names)
+        if model is not None and model not in names_of(outline):
+            raise InvalidValueError(
+                f"model is {model!r}, and the model of like= is {names_of(outline)[0]!r}. "
+                "Leave one of them out."
+            )
+    elif model in (None, "bpe"):
+        outline = families.byte_level(GPT2_PATTERN if pattern is None else pattern, names)
+        _warn_of_gaps(outline.counter)
+    elif pattern is not None:
+        raise InvalidValueError(
+            f"pattern is for model='bpe', and {model!r} has a splitter of its own. Leave it out, or pass a "
+            "tokenizer with the splitter that you want as like=."
+        )
+    else:
+        outline = families.character_level(model, names)
+    for name in names if outline.is_byte_level else ():
+        if len(name) == 1 and ord(name) in CODE_POINTS.tolist():
+            raise InvalidValueError(
+                f"The special token {name!r} is how a byte is spelled. Use a longer name."
+            )
+    return outline
 
 
 def _checked_names(special_tokens: object) -> tuple[str, ...]:
     if isinstance(special_tokens, str | Mapping) or not isinstance(special_tokens, Iterable):
         raise InvalidTypeError(
             f"special_tokens must be a list of strings, not {type(special_tokens).__name__}. "
-            "They get the last ids, in their order."
+            "Their order gives their ids."
         )
     names: dict[str, None] = {}
     for name in special_tokens:
@@ -84,17 +126,10 @@ def _checked_names(special_tokens: object) -> tuple[str, ...]:
             raise InvalidTypeError(f"Each special token must be a str, not {type(name).__name__}.")
         if name in names:
             raise InvalidValueError(f"The special token {name!r:.60} is listed twice.")
-        if len(name) == 1 and ord(name) in CODE_POINTS.tolist():
-            raise InvalidValueError(
-                f"The special token {name!r} is how a byte is spelled. Use a longer name."
-            )
+        if not name or not is_encodable(name):
+            raise InvalidValueError(f"The special token {name!r:.60} is empty or holds a lone surrogate.")
         names[name] = None
     return tuple(sorted(names) if isinstance(special_tokens, set | frozenset) else names)
-
-
-@lru_cache(maxsize=4)
-def untrained(pattern: str, special_tokens: tuple[str, ...]) -> Encoder:
-    return Encoder(Plan(_spec_of(np.empty((0, 3), np.int64), pattern, special_tokens)))
 
 
 def _warn_of_gaps(encoder: Encoder) -> None:
@@ -102,26 +137,21 @@ def _warn_of_gaps(encoder: Encoder) -> None:
         warnings.warn(
             f"The pattern leaves text such as {min(lost)!r} unmatched, and the tokenizer will drop it, as "
             r"tiktoken does. To keep everything, end the pattern with |[\s\S].",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
-def _learn(pieces: Rows, count: int, shows_bar: bool) -> I64:
-    data, offsets = pieces.strings()
-    learner = Learner(data.astype(np.uint32), offsets, pieces.counts, BYTES, count)
-    with progress_bar(count, "Merging", " merges", shows_bar) as advance:
-        while learned := learner.merge(count):
-            advance(learned)
-    return learner.merges()
+def _learned(outline: Outline, pieces: Rows, vocab_size: int, threads: int, shows_bar: bool) -> Spec:
+    model = outline.model
+    if isinstance(model, Unigram):
+        from jittok.training.scoring import scored
 
-
-def _spec_of(merges: I64, pattern: str, special_tokens: tuple[str, ...]) -> Spec:
-    tokens = [bytes([byte]) for byte in range(BYTES)]
-    for left, right, _ in merges.tolist():
-        tokens.append(tokens[left] + tokens[right])
-    special_ids = {name: token_id for token_id, name in enumerate(special_tokens, len(tokens))}
-    vocabulary = ranks.byte_vocabulary(tokens, range(len(tokens)), _NAME)
-    spec = ranks.build(vocabulary, _NAME, None, Overrides(pattern, special_ids))
-    spec = replace(spec, model=Bpe(merges.astype(np.int32)))
-    # Other programs know GPT-2's split by this form.
-    return replace(spec, pre_tokenizers=(ByteLevel(),)) if pattern == GPT2_PATTERN else spec
+        return scored(outline, model, pieces, vocab_size, threads, shows_bar)
+    if not isinstance(model, WordLevel):
+        return merged(outline, model, pieces, vocab_size, shows_bar)
+    data, offsets = spell(*pieces.strings()) if outline.is_byte_level else pieces.strings()
+    whole = data.tobytes()
+    words = (whole[start:end].decode() for start, end in pairwise(offsets.tolist()))
+    ranked = (word for _, word in sorted(zip((-pieces.counts).tolist(), words, strict=True)))
+    commonest = islice(filter(outline.is_free, ranked), vocab_size - len(outline.kept))
+    return outline.filled(outline.vocabulary(commonest), model)

@@ -35,6 +35,21 @@ def naive_tokens(texts, pattern, count):
     return tokens
 
 
+def naive_character_tokens(words, count, prefix="", suffix=""):
+    """The alphabet, and the tokens that merging makes of `words`, which are strings."""
+    forms = [
+        [(c, at > 0 and bool(prefix), at == len(word) - 1 and bool(suffix)) for at, c in enumerate(word)]
+        for word in words
+    ]
+    alphabet = sorted({form for word in forms for form in word})
+    symbols = {form: symbol for symbol, form in enumerate(alphabet)}
+    tokens = [prefix * inner + character + suffix * last for character, inner, last in alphabet]
+    pieces = Counter(tuple(map(symbols.get, word)) for word in forms)
+    for left, right, _ in naive_merges(pieces, len(alphabet), count):
+        tokens.append(tokens[left] + tokens[right][len(prefix) :])
+    return tokens[: len(alphabet)], tokens[len(alphabet) :]
+
+
 def _merged(piece, pair, symbol):
     result = []
     for item in piece:

@@ -11,8 +11,8 @@ import regex
 from jittok.encoding.inputs import locate_batch
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.training import counting
+from jittok.training.families import byte_level
 from jittok.training.learner import HIGHEST_COUNT, Learner
-from jittok.training.train import untrained
 from tests.support.texts import random_texts
 from tests.training.oracle import naive_merges
 
@@ -54,7 +54,7 @@ def test_piece_counts_equal_the_oracle(threads, monkeypatch):
     monkeypatch.setattr(counting, "MOST_WORDS", 500)
     alphabet = ["a", "b", "abcdefg", "abcdefgh", " ", "  ", "\n", "\0", "'s", "1", "中", "。", "é", "🙂"]
     texts = [*random_texts(alphabet, 15_000), "", "x" * 700_000]
-    stages = counting.stages_of(untrained(GPT2_PATTERN, ()).plan)
+    stages = counting.stages_of(byte_level(GPT2_PATTERN, ()).counter.plan)
     rows = counting.count_pieces(stages, locate_batch(texts), threads, lambda units: None)
     data, offsets = rows.strings()
     pieces = [data[start:end].tobytes().decode() for start, end in pairwise(offsets)]

@@ -1,0 +1,63 @@
+"""Make a Unigram model of what its learner finds, with scores that `tokenizer.json` can hold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from jittok.spec.byte_alphabet import CODE_POINTS
+from jittok.spec.models import Unigram
+from jittok.spec.tokenizer import Spec
+from jittok.training.alphabet import Alphabet, alphabet_of, words_of
+from jittok.training.outline import Outline
+from jittok.training.tally import Rows
+from jittok.training.unigram import learn_unigram
+
+_PLACES = 6
+"""So few digits are read back exactly, even by a parser that divides them by a power of ten."""
+_SPELLING = dict(enumerate(CODE_POINTS.tolist()))
+
+
+def scored(
+    outline: Outline, model: Unigram, pieces: Rows, vocab_size: int, threads: int, shows_bar: bool
+) -> Spec:
+    """A kept token such as `<0x41>` scores below its characters, so that plain text never turns into it."""
+    shielded = "" if outline.is_byte_level else "".join(outline.inside)
+    alphabet = alphabet_of(outline, words_of(pieces, outline.is_byte_level, "", ""), vocab_size, shielded)
+    if alphabet.spare and len(pieces.counts):
+        scores = _learn(outline, pieces, alphabet, threads, shows_bar)
+    else:
+        shares = np.log(np.maximum(alphabet.counts, 1) / (alphabet.counts.sum() + 1 + len(alphabet.counts)))
+        scores = dict(sorted(zip(alphabet.tokens, shares.tolist(), strict=True), key=lambda row: -row[1]))
+    lowest = min(scores.values(), default=0.0) - 1
+    scores |= {token: lowest for token in alphabet.tokens if token not in scores}
+    tokens = outline.vocabulary(scores)
+    scores |= dict.fromkeys(outline.whole, 0.0)
+    values = [round(scores.get(token, lowest * (len(token) + 1)), _PLACES) + 0.0 for token in tokens]
+    return outline.filled(tokens, replace(model, scores=np.array(values, np.float64)))
+
+
+def _learn(
+    outline: Outline, pieces: Rows, alphabet: Alphabet, threads: int, shows_bar: bool
+) -> dict[str, float]:
+    """If the learner finds tokens that are spelled like kept ones, it is asked again for more."""
+    as_bytes = outline.is_byte_level
+    size = alphabet.spare + (256 if as_bytes else int(np.count_nonzero(alphabet.counts)))
+    while True:
+        found, values = learn_unigram(
+            *pieces.strings(),
+            pieces.counts,
+            size,
+            whole_characters=not as_bytes,
+            threads=threads,
+            shows_bar=shows_bar,
+        )
+        tokens = [
+            each.decode("latin-1").translate(_SPELLING) if as_bytes else each.decode() for each in found
+        ]
+        longer = [token for token in tokens if len(token) > 1 and outline.is_free(token)]
+        if len(longer) >= alphabet.spare or len(found) < size:
+            chosen = {*longer[: alphabet.spare], *alphabet.tokens}
+            return {
+                token: value for token, value in zip(tokens, values.tolist(), strict=True) if token in chosen
+            }
+        size += 2 * (alphabet.spare - len(longer))
