@@ -114,5 +114,5 @@ def _report_shortage(outline: Outline, vocab_size: int, needed: int) -> None:
     if not outline.falls_back:
         raise InvalidValueError(f"{problem} {advice}")
     warnings.warn(
-        f"{problem} The rarest fall back to bytes, and nothing longer is learned. {advice}", stacklevel=6
+        f"{problem} The rarest fall back to bytes, and nothing longer is learned. {advice}", stacklevel=7
     )

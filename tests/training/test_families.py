@@ -39,8 +39,8 @@ def test_sentencepiece_bpe_equals_the_oracle():
 
 @pytest.mark.parametrize("model", FAMILIES)
 def test_tokenizers_agrees_and_every_store_keeps_it(model, tmp_path):
-    tok = train([*SAMPLE[::2], *AWKWARD], model, 3000, special_tokens=["<s>", "</s>", "<pad>"])
-    assert (tok.vocab_size, tok.unk_id, tok.bos_id, tok.eos_id, tok.pad_id) == (3000, 0, 1, 2, 3)
+    tok = train([*SAMPLE[::2], *AWKWARD], model, 2500, special_tokens=["<s>", "</s>", "<pad>"])
+    assert (tok.vocab_size, tok.unk_id, tok.bos_id, tok.eos_id, tok.pad_id) == (2500, 0, 1, 2, 3)
     assert_tokenizers_agrees(tok, tmp_path)
     tok.save(tmp_path / "x.jittok")
     tok.save_pretrained(tmp_path / "folder")
@@ -86,7 +86,9 @@ def test_too_little_text_warns(model, texts):
 
 
 def test_a_size_below_the_alphabet_is_an_error_without_byte_fallback():
-    with pytest.raises(ValueError, match="vocab_size is 5, and the alphabet alone needs 6 ids.*Ask for more"):
+    with pytest.raises(
+        ValueError, match=r"vocab_size is 5, and the alphabet alone needs 6 ids.*Ask for more"
+    ):
         train(["abc"], "wordpiece", 5)
 
 
