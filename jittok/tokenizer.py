@@ -708,7 +708,7 @@ class Tokenizer:
 
     def show(
         self,
-        text: str | bytes | Messages,
+        text: str | bytes | Ids | Messages,
         *,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
@@ -717,8 +717,8 @@ class Tokenizer:
     ) -> "Shown":
         """The text with its tokens marked. The first `limit` are drawn.
 
-        A conversation is rendered, and the tokens under the loss are set apart. With one, `show` also takes
-        `loss` and the keywords of `render_chat`.
+        Ids are shown as they are given, never encoded again. A conversation is rendered, and the tokens under
+        the loss are set apart. With one, `show` also takes `loss` and the keywords of `render_chat`.
 
         >>> jittok.load().show("Hello wörld")
         gpt2: 4 tokens, 11 characters
@@ -730,7 +730,7 @@ class Tokenizer:
 
     def explain(
         self,
-        text: str | bytes,
+        text: str | bytes | Ids,
         *,
         add_special_tokens: bool = True,
         allowed_special: Allowed = (),
@@ -738,14 +738,15 @@ class Tokenizer:
     ) -> "Explanation":
         """Each stage in turn, then the merges, the best path or the longest matches of each piece.
 
-        `limit` is how many distinct pieces are drawn, and how many steps of each.
+        Given ids, it explains their text, and says so if that encodes to other ids. `limit` is how many
+        distinct pieces are drawn, and how many steps of each.
 
         >>> [piece.text for piece in jittok.load().explain("Hello world").pieces]
         ['Hello', ' world']
         """
-        from jittok.views.explaining import Explanation
+        from jittok.views.explaining_ids import explain
 
-        return Explanation(self._engine, text, add_special_tokens, allowed_special, limit)
+        return explain(self._engine, text, add_special_tokens, allowed_special, limit)
 
     def frequencies(
         self,

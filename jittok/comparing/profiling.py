@@ -20,12 +20,11 @@ from jittok.kernels.text.block import TEXT_START
 from jittok.stages.plan import Plan
 from jittok.views import rendering
 from jittok.views.plotting import bars, data_frame
-from jittok.views.rendering import Markup, View, figure, html_frame, html_table, ratio, text_table
+from jittok.views.rendering import Markup, View, figure, html_bar, html_frame, html_table, ratio, text_table
 
 _ROUNDS = 3
 _ONE_ROUND_BYTES = 20_000_000
 _COPY_BYTES = 1 << 26
-_STYLE = ".jittok .jt-bar{display:inline-block;height:9px;margin-right:6px;background:#3b82f6b0}"
 
 
 class Stage(NamedTuple):
@@ -68,14 +67,13 @@ class Profile(View):
         header, rows = self._stage_table()
         for row, stage in zip(rows, self.stages, strict=False):
             for column, share in zip((2, 4), self._shares(stage), strict=True):
-                bar = f'<span class="jt-bar" style="width:{100 * share:.0f}px"></span>'
-                row[column] = Markup(f'<span style="white-space:nowrap">{bar}{row[column]}</span>')
+                row[column] = Markup(f"{html_bar(share, 100)}&nbsp;{row[column]}")
         tables = html_table(header, rows) + html_table(*self._cache_table())
         notes = "".join(
             f'<p class="jt-note">{rendering.html_text(note)}</p>'
             for note in rendering.speed_notes(self.bytes)
         )
-        return html_frame(f"<div>{self._summary()}</div>{tables}{notes}", _STYLE)
+        return html_frame(f"<div>{self._summary()}</div>{tables}{notes}")
 
     def text(self) -> str:
         """The stages and the cache as tables in plain text."""

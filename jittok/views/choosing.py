@@ -1,4 +1,4 @@
-"""What `show` was given: a text or a conversation."""
+"""What `show` was given: a text, ids or a conversation."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from jittok.encoding.encoder import Allowed
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
-from jittok.views.showing import Shown, show_text
+from jittok.views.given_ids import given_ids
+from jittok.views.showing import Shown, ShownIds, show_text
 
 
 def show(
@@ -20,6 +21,8 @@ def show(
         raise InvalidTypeError(
             f"show got the keyword {next(iter(chat))!r}, which it takes only with a conversation."
         )
+    if (ids := given_ids(engine, subject, "show")) is not None:
+        return ShownIds(engine, ids, limit)
     return show_text(engine, subject, templated, allowed, limit)
 
 

@@ -11,7 +11,6 @@ from jittok.engine import Engine
 from jittok.views.showing import Shown
 
 _STYLE = """
-.jittok .jt-given .jt-token{background-color:#8882;opacity:.7}
 .jittok ins{text-decoration:none;border-bottom:2px solid}
 """
 
@@ -30,11 +29,12 @@ class ShownChat(Shown):
             return super()._summary()
         return f"{super()._summary()}, {int(self.loss_mask.sum()):,} tokens under the loss"
 
+    def _is_muted(self, run: int) -> bool:
+        return self.loss_mask is not None and not self._is_learned[run]
+
     def _set_apart_in_html(self, run: int, html: str) -> str:
-        """A viewer that strips the style sheet still underlines an `ins`."""
-        if self.loss_mask is None:
-            return html
-        return f"<ins>{html}</ins>" if self._is_learned[run] else f'<span class="jt-given">{html}</span>'
+        """A viewer that strips every style still underlines an `ins`."""
+        return f"<ins>{html}</ins>" if self._is_learned[run] else html
 
     def _set_apart_in_text(self, run: int, lines: list[str]) -> list[str]:
         is_learned = self._is_learned

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from textwrap import wrap
 from typing import NamedTuple
 
 from jittok.encoding.encoder import Allowed
@@ -12,7 +13,7 @@ from jittok.kernels.small_requests import COUNT
 from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
 from jittok.views.derivations import Match, Merge, Scored
-from jittok.views.rendering import View, counted, html_frame, html_text, left_out
+from jittok.views.rendering import LEFT, RIGHT, View, counted, fallback, html_frame, html_text, left_out
 from jittok.views.tracing import Piece, Tracer
 
 LONGEST_TEXT = 1 << 24
@@ -21,17 +22,17 @@ _LONGEST_DRAWN = 20_000
 _CONTEXT = 12
 """How many symbols are drawn on each side of a merge."""
 _STYLE = """
-.jittok .jt-rows{display:grid;grid-template-columns:auto 1fr;gap:3px 14px;align-items:baseline}
-.jittok .jt-label{opacity:.7;font-size:12px;text-align:right;font-variant-numeric:tabular-nums}
-.jittok .jt-stages{margin:8px 0 12px}
-.jittok .jt-cards{display:flex;flex-wrap:wrap;gap:8px;align-items:flex-start}
-.jittok .jt-card{border:1px solid #8884;border-radius:8px;padding:8px 12px;max-width:100%;
-box-sizing:border-box}
-.jittok .jt-card .jt-rows{gap:0 10px}
-.jittok .jt-head{border-bottom:1px solid #8884;padding-bottom:6px;margin-bottom:6px}
-.jittok .jt-head:last-child{border:0;padding:0;margin:0}
-.jittok .jt-aside{opacity:.7;font-size:12px;margin:0 8px 0 2px;unicode-bidi:isolate}
+.jittok.jittok .jt-rows td{border:0;padding:1px 10px 1px 0}
+.jittok .jt-label{opacity:.7;font-size:12px;white-space:nowrap;font-variant-numeric:tabular-nums}
+.jittok .jt-card{border-radius:8px;max-width:100%;box-sizing:border-box}
+.jittok .jt-card table{margin:6px 0 0}
+.jittok small{opacity:.7;font-size:12px;margin-right:5px}
+.jittok .jt-cell{display:inline-block}
 """
+_CARD = (
+    '<div class="jt-card" style="display:inline-block;vertical-align:top;margin:8px 8px 0 0;padding:8px 12px;'
+    'border:1px solid rgba(128,128,128,.3)"><hr style="display:none">'
+)
 
 
 class _Cell(NamedTuple):
@@ -73,10 +74,12 @@ class Explanation(View):
             well_formed(text) if isinstance(text, str) else bytes(text).decode(), front
         )
         parts = self.stages[-1].parts
-        self._distinct = tracer.pieces(part for part in parts if isinstance(part, str))
-        self.pieces = [self._distinct[part] for part in parts if isinstance(part, str)]
+        pieces = tracer.pieces(part for part in parts if isinstance(part, str))
+        self.pieces = [piece for part in parts if isinstance(part, str) for piece in pieces[part]]
+        self._distinct = {piece.text: piece for piece in self.pieces}
+        ids = {part: [each for piece in found for each in piece.ids] for part, found in pieces.items()}
         self._model_ids = [
-            each for part in parts for each in (self._distinct[part].ids if isinstance(part, str) else [part])
+            each for part in parts for each in (ids[part] if isinstance(part, str) else [part])
         ]
         before, after = (plan.prefix.tolist(), plan.suffix.tolist()) if templated else ([], [])
         self.ids: list[int] = [*before, *self._model_ids, *after]
@@ -84,20 +87,21 @@ class Explanation(View):
     def html(self) -> str:
         """The stages as a table and a card for each piece, in HTML."""
         cards = "".join(
-            f'<div class="jt-card"><div class="jt-head">{_html_cells(card.head)}</div>'
-            f"{_html_rows(card.rows)}{_html_notes(card.notes)}</div>"
+            f"{_CARD}<div>{_html_cells(card.head, marks=False)}</div>"
+            f"{_html_rows(card.rows, marks=True)}{_html_notes(card.notes)}</div>"
             for card in self._cards
         )
+        warnings = f"<p>{html_text(' '.join(self._warnings()))}</p>" * bool(self._warnings())
         return html_frame(
-            f'<div class="jt-summary">{html_text(self._summary())}</div>'
-            f'<div class="jt-stages">{_html_rows(self._stage_rows())}</div>'
-            f'<div class="jt-cards">{cards}</div>{_html_notes(self._notes())}',
+            f'<div class="jt-summary">{html_text(self._summary())}</div>{warnings}'
+            f"{_html_rows(self._stage_rows(), marks=False)}<div>{cards}</div>{_html_notes(self._notes())}",
             chips.STYLE + _STYLE,
         )
 
     def text(self) -> str:
         """The stages and each piece's steps, as plain text."""
-        paragraphs = [[terminal_text(self._summary()), *_text_rows(self._stage_rows(), marks=False)]]
+        stages = _text_rows(self._stage_rows(), marks=False)
+        paragraphs = [[terminal_text(self._summary()), *wrap(" ".join(self._warnings()), 110), *stages]]
         for piece, card in zip(self._distinct, self._cards, strict=False):
             head = f"{chips.visible_text(chips.clipped(piece))}  ⇒  {_text_cells(card.head, marks=False)}"
             lines = [*_text_rows(card.rows, marks=True), *map(terminal_text, card.notes)]
@@ -108,6 +112,12 @@ class Explanation(View):
         counts = f"{counted(len(self.pieces), 'piece')}, {counted(len(self.ids), 'token')}"
         return f"{self._engine.name}: {counts}"
 
+    def _warnings(self) -> list[str]:
+        return []
+
+    def _text_ids(self) -> list[int]:
+        return self.ids
+
     def _notes(self) -> list[str]:
         return left_out(len(self._distinct) - self._limit, "distinct piece")
 
@@ -117,8 +127,8 @@ class Explanation(View):
 
         rows = [self._row(stage.name, stage.parts, cell) for stage in self.stages]
         rows.append(self._row(self._engine.model_name, self._model_ids, cell))
-        if len(self.ids) > len(self._model_ids):
-            rows.append(self._row("Template", self.ids, self._in_template))
+        if len(self._text_ids()) > len(self._model_ids):
+            rows.append(self._row("Template", self._text_ids(), self._in_template))
         return rows
 
     def _in_template(self, index: int, token_id: int) -> _Cell:
@@ -170,19 +180,27 @@ class Explanation(View):
                     yield _Row("longest", [_Cell(label(token), index)], aside)
 
 
-def _html_cells(row: _Row) -> str:
-    def aside(text: str) -> str:
-        return f'<span class="jt-aside">{html_text(text)}</span>' if text else ""
+def _html_cells(row: _Row, marks: bool) -> str:
+    """With no styles, this reads as `_text_cells` does."""
 
-    cells = (chips.chip(cell.text, cell.hue) + aside(cell.aside) for cell in row.cells)
-    return "".join(f'<span style="display:inline-block">{cell}</span>' for cell in cells) + aside(row.aside)
+    def drawn(cell: _Cell) -> str:
+        chip = chips.chip(cell.text, cell.hue)
+        if cell.aside:
+            return f'<span class="jt-cell">{chip} <small>{cell.aside}</small></span>'
+        return fallback("[") + chip + fallback("]") if marks and cell.hue is not None else chip
+
+    aside = f' <small dir="ltr">{html_text(row.aside)}</small>' if row.aside else ""
+    return (" " if marks else f" {fallback('│ ')}").join(map(drawn, row.cells)) + aside
 
 
-def _html_rows(rows: list[_Row]) -> str:
+def _html_rows(rows: list[_Row], marks: bool) -> str:
     lines = (
-        f'<div class="jt-label">{html_text(row.label)}</div><div>{_html_cells(row)}</div>' for row in rows
+        f'<tr><td class="jt-label" {RIGHT}>{html_text(row.label)}</td> '
+        f"<td {LEFT}>{_html_cells(row, marks)}</td></tr> "
+        for row in rows
     )
-    return f'<div class="jt-rows">{"".join(lines)}</div>' if rows else ""
+    opening = '<table class="jt-rows" cellpadding="3" style="margin-left:0">'
+    return f"{opening}{''.join(lines)}</table>" if rows else ""
 
 
 def _html_notes(notes: list[str]) -> str:

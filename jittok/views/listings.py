@@ -13,11 +13,10 @@ from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
 from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
-from jittok.views.rendering import Markup, View, counted, html_frame, html_table, html_text
+from jittok.views.rendering import View, counted, html_bar, html_frame, html_table, html_text
 
 Query = str | bytes | re.Pattern[str] | re.Pattern[bytes]
 
-_BAR = '<div style="width:{:.1f}px;height:10px;border-radius:2px;background:rgba(59,130,246,.7)"></div>'
 _BAR_PIXELS, _BAR_COLUMNS = 160, 20
 
 
@@ -114,7 +113,7 @@ class Frequencies(_Listing):
         counts = self.counts[self.ids[: len(rows)]].tolist()
         for row, count in zip(rows, counts, strict=True):
             size = count / counts[0]
-            bar = Markup(_BAR.format(size * _BAR_PIXELS)) if in_html else "▇" * round(size * _BAR_COLUMNS)
+            bar = html_bar(size, _BAR_PIXELS) if in_html else "▇" * round(size * _BAR_COLUMNS)
             row += [f"{count:,}", f"{count / self.total:.2%}", bar]
         return [*header, "count", "share", ""], rows
 

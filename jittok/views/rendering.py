@@ -14,17 +14,20 @@ from jittok.terminal import terminal_text
 
 _NUMBER = re.compile(r"[-+]?\d[\d,.]*(e[-+]\d+)?( ?(%|x|×|[mµn]?s|[KMG]?B(/s)?))?|[-–]?")
 
-# Text takes the page's colour and every fill is translucent, so no rule needs to know the theme.
+# Text takes the page's colour and every fill is translucent, so no rule needs to know the theme. Viewers
+# strip the style sheet, so it holds only polish: what carries meaning is inline, with a `fallback` in text.
 _STYLE = """
 .jittok{font:14px/1.5 system-ui,sans-serif;text-align:left;margin-bottom:10px}
 .jittok table{border-collapse:collapse;margin:4px 0;font-size:13px;color:inherit;table-layout:auto}
-.jittok.jittok tr{background:none}
-.jittok.jittok th,.jittok.jittok td{padding:4px 16px 4px 0;text-align:left;vertical-align:baseline;
+.jittok tr{background:none!important}
+.jittok.jittok th,.jittok.jittok td{padding:4px 16px 4px 0;vertical-align:baseline;
 border:0;border-bottom:1px solid #8883;max-width:none}
 .jittok.jittok th{font-weight:600;border-color:#8888}
-.jittok.jittok .jt-number{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}
+.jittok.jittok .jt-number{font-variant-numeric:tabular-nums;white-space:nowrap}
 .jittok .jt-note{opacity:.7;font-size:12px;margin:4px 0}
 """
+_SHEET = re.compile("<style>(.*?)</style>", re.DOTALL)
+LEFT, RIGHT = 'style="text-align:left"', 'style="text-align:right"'
 
 
 class Markup(str):
@@ -56,10 +59,26 @@ def html_text(text: str) -> str:
     return text if isinstance(text, Markup) else escape(terminal_text(text))
 
 
+def fallback(text: str) -> str:
+    """Text that is seen only where a viewer strips inline styles, and says what they would have."""
+    return f'<span style="display:none">{text}</span>' if text else ""
+
+
+def html_bar(share: float, pixels: int) -> str:
+    """`pixels` is the length of a whole share."""
+    style = f"display:inline-block;width:{share * pixels:.0f}px;height:10px;background-color:rgb(96,155,248)"
+    return Markup(f'<span style="{style}"></span>{fallback("▇" * round(share * pixels / 10))}')
+
+
 def html_frame(body: str, style: str = "") -> str:
-    """The outermost element of a view. Its classes keep MathJax from reading `$` as mathematics."""
+    """The outermost element of a view. Its classes keep MathJax from reading `$` as mathematics.
+
+    The style sheets of the frames within it become one with its own.
+    """
+    rules = "".join([_STYLE, *_SHEET.findall(body), style]).replace("\n", "").split("}")
+    sheet = "".join(f"{rule}}}" for rule in dict.fromkeys(rules) if rule)
     classes = "jittok tex2jax_ignore mathjax_ignore"
-    return Markup(f'<div class="{classes}"><style>{_STYLE}{style}</style>{body}</div>')
+    return Markup(f'<div class="{classes}"><style>{sheet}</style>{_SHEET.sub("", body)}</div>')
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -67,12 +86,18 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells, numeric = _cells(header, rows)
 
     def line(tag: str, row: list[str]) -> str:
-        starts = (f'<{tag} class="jt-number">' if right else f"<{tag}>" for right in numeric)
-        texts = (cell if isinstance(cell, Markup) else f"<bdi>{html_text(cell)}</bdi>" for cell in row)
-        return "".join(f"{start}{text}</{tag}>" for start, text in zip(starts, texts, strict=True))
+        starts = (f'<{tag} class="jt-number" {RIGHT}>' if right else f"<{tag} {LEFT}>" for right in numeric)
+        texts = (html_text(cell) if _is_inert(cell) else f"<bdi>{html_text(cell)}</bdi>" for cell in row)
+        return "".join(f"{start}{text}</{tag}> " for start, text in zip(starts, texts, strict=True))
 
     body = "".join(f"<tr>{line('td', row)}</tr>" for row in cells[1:])
-    return html_frame(f"<table><thead><tr>{line('th', cells[0])}</tr></thead><tbody>{body}</tbody></table>")
+    head = f"<thead><tr>{line('th', cells[0])}</tr></thead>"
+    return html_frame(f'<table cellpadding="5" style="margin-left:0">{head}<tbody>{body}</tbody></table>')
+
+
+def _is_inert(cell: str) -> bool:
+    """Whether a cell needs no direction of its own."""
+    return isinstance(cell, Markup) or cell.isascii()
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -117,7 +142,12 @@ def checked_limit(limit: object) -> int:
 def _cells(header: Sequence[str], rows: Iterable[Sequence[object]]) -> tuple[list[list[str]], list[bool]]:
     """The header and rows as strings, and which columns hold only numbers."""
     cells = [[cell if isinstance(cell, str) else str(cell) for cell in row] for row in (header, *rows)]
-    return cells, [all(map(_NUMBER.fullmatch, column[1:])) for column in zip(*cells, strict=True)]
+    return cells, [all(map(_is_number, column[1:])) for column in zip(*cells, strict=True)]
+
+
+def _is_number(cell: str) -> bool:
+    """A number may follow its bar."""
+    return bool(_NUMBER.fullmatch(cell.rpartition("&nbsp;")[2] if isinstance(cell, Markup) else cell))
 
 
 def ratio(amount: float, per: float) -> float:

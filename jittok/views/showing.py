@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import regex
 
 from jittok.batch import TokenBatch
@@ -13,7 +14,8 @@ from jittok.engine import Engine
 from jittok.spans.span_job import SpanJob
 from jittok.terminal import terminal_text
 from jittok.views import chips
-from jittok.views.rendering import View, checked_limit, counted, html_frame, html_text
+from jittok.views.given_ids import own_bytes, spelled_out
+from jittok.views.rendering import View, checked_limit, counted, fallback, html_frame, html_text
 
 LIMIT = 2000
 _CHARACTERS_PER_TOKEN = 50
@@ -22,13 +24,13 @@ _MOST_DASHES = 24
 _SUPERSCRIPTS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 _TERMINAL_FILLS = (153, 223, 158, 218, 183, 195)
 _STYLE = """
-.jittok .jt-line{font-size:16px;line-height:1.9;white-space:pre-wrap;word-spacing:.2em;text-align:start;
-overflow-wrap:anywhere}
+.jittok .jt-line{font-size:16px;line-height:1.9;word-spacing:.2em;overflow-wrap:anywhere}
 .jittok .jt-shared{background-image:linear-gradient(90deg,#0000 15%,rgb(var(--jt)) 0 85%,#0000 0);
 background-size:calc(100%/var(--jt-count)) 3px;background-position:0 100%;background-repeat:repeat-x}
-.jittok .jt-unknown{outline:1.5px dashed #ef4444;outline-offset:-1px}
+.jittok .jt-line sup{display:none}
 .jittok .jt-line .jt-chip{margin:0 3px;font-size:12px;word-spacing:0}
 """
+_LINE = '<div class="jt-line" style="white-space:pre-wrap;text-align:start" dir="auto">'
 
 
 class Token(NamedTuple):
@@ -71,7 +73,7 @@ class Shown(View):
 
     @cached_property
     def ids(self) -> list[int]:
-        """What `encode` gives for the text."""
+        """What `encode` gives for the text, or the ids that were given."""
         return list(self._ids.tolist())
 
     @cached_property
@@ -81,24 +83,18 @@ class Shown(View):
 
     def html(self) -> str:
         """The text in HTML, with a colour behind each token."""
-        lines, hue = [""], 0
-        for index, (text, tokens) in enumerate(self._runs):
-            title = "&#10;".join(html_text(_described(token)) for token in tokens[:_MOST_DASHES])
-            if not text:
-                lines[-1] += chips.chip(tokens[0].token, None, _described(tokens[0]))
+        lines: list[list[str]] = [[]]
+        hue = 0
+        for index, run in enumerate(self._runs):
+            if not run.text:
+                lines[-1].append(chips.chip(run.tokens[0].token, None, _described(run.tokens[0])))
                 continue
-            opening = "<span>"
-            if tokens:
-                shared = f' jt-shared" style="--jt-count:{min(len(tokens), _MOST_DASHES)}' * (len(tokens) > 1)
-                unknown = " jt-unknown" * self._has_unknown(tokens)
-                opening = (
-                    f'<span class="jt-token jt-{hue % len(chips.HUES)}{unknown}{shared}" title="{title}">'
-                )
-                hue += 1
-            for line in _lines(text):
-                lines[-1] += self._set_apart_in_html(index, f"{opening}{chips.visible_html(line)}</span>")
-                lines += [""] * line.endswith("\n")
-        body = "".join(f'<div class="jt-line" dir="auto">{line}</div>' for line in lines if line)
+            opening, closing = self._tags(run.tokens, hue, self._is_muted(index))
+            hue += bool(run.tokens)
+            for line in _lines(run.text):
+                lines[-1].append(self._set_apart_in_html(index, opening + chips.visible_html(line) + closing))
+                lines += [[]] * line.endswith("\n")
+        body = "".join(f"{_LINE}{fallback('│').join(line)}</div>" for line in lines if line)
         note = f'<div class="jt-note">{self._note()}</div>' if self._note() else ""
         summary = f'<div class="jt-summary">{html_text(self._summary())}</div>'
         return html_frame(summary + body + note, self._style)
@@ -119,6 +115,25 @@ class Shown(View):
             drawn.append("\n".join(lines) + ("\n" if text.endswith("\n") else "" if color else "│"))
         body = "".join(drawn).removesuffix("│").removesuffix("\n").replace("│ │", "│ ")
         return "\n".join(filter(None, [terminal_text(self._summary()), body, self._note()]))
+
+    def _tags(self, tokens: list[Token], hue: int, muted: bool) -> tuple[str, str]:
+        """What goes before and after a run's text."""
+        if not tokens:
+            return "", ""
+        title = "&#10;".join(html_text(_described(token)) for token in tokens[:_MOST_DASHES])
+        classes, style, marks = "jt-token", chips.fill(hue, muted), ""
+        if len(tokens) > 1:
+            colour = chips.GREY if muted else chips.HUES[hue % len(chips.HUES)]
+            classes += " jt-shared"
+            style += f";--jt:{colour};--jt-count:{min(len(tokens), _MOST_DASHES)}"
+            marks = f"<sup>{len(tokens)}</sup>"
+        if self._has_unknown(tokens):
+            style += ";border:1px dashed #ef4444"
+            marks += fallback("⁇")
+        return f'<span class="{classes}" style="{style}" title="{title}">', f"{marks}</span>"
+
+    def _is_muted(self, run: int) -> bool:
+        return False
 
     def _set_apart_in_html(self, run: int, html: str) -> str:
         return html
@@ -180,13 +195,31 @@ class Shown(View):
                 runs.append(_Run(text[done:end], [token]))
             done = max(done, end)
         runs += [_Run(text[done:], [])] * (done < len(text))
-        return [run._replace(text=well_formed(run.text)) for run in runs]
+        return [run._replace(text=self._drawn(run)) for run in runs]
+
+    def _drawn(self, run: _Run) -> str:
+        return well_formed(run.text)
 
     def _untrimmed_start(self, token: Token, done: int) -> int:
         """RoBERTa's spans leave out a token's leading spaces, which are part of it all the same."""
         if not self._engine.spec.template.trims or token.start <= done:
             return token.start
         return max(done, token.start - len(token.bytes) + len(token.bytes.lstrip()))
+
+
+class ShownIds(Shown):
+    """Ids as they were given. `source` is what they spell, end to end."""
+
+    def __init__(self, engine: Engine, ids: list[int], limit: int | None) -> None:
+        source, spans = spelled_out(own_bytes(engine, ids))
+        row = TokenBatch(np.array(ids, np.uint32), np.array([0, len(ids)], np.int64), spans)
+        super().__init__(engine, source, row, False, limit)
+
+    def _drawn(self, run: _Run) -> str:
+        """Bytes that make no character are drawn as they are."""
+        if "\ufffd" not in run.text or not run.tokens:
+            return run.text
+        return chips.readable(b"".join(own_bytes(self._engine, [token.id for token in run.tokens])))
 
 
 def show_text(

@@ -12,6 +12,7 @@ from jittok.formats import native
 from jittok.kernels.sequence import sequence
 from jittok.kernels.text.block import BREAK, ROW_END, TEXT_START, TOKEN, Text, Tokens
 from jittok.spec.byte_alphabet import CODE_POINTS
+from jittok.spec.models import is_bpe
 from jittok.stages import buffers
 from jittok.stages.added_tokens import AddedTokens, added_token_stages
 from jittok.stages.models.choose import takes_bytes
@@ -22,6 +23,7 @@ from jittok.stages.pre_tokenizers.split import Breaks, WholeSegments
 from jittok.stages.stage import Rewriter, Step, rewritten, run_on_block
 from jittok.views.chips import readable
 from jittok.views.derivations import Derivation, Deriver, Match, Merge, Scored
+from jittok.views.words import WordFinder
 
 _PART = re.compile(b"%c....|[^%c-\xff]+" % (TOKEN, BREAK), re.DOTALL)
 _SPELLED = dict(enumerate(CODE_POINTS.tolist()))
@@ -39,7 +41,7 @@ class Stage(NamedTuple):
 
 
 class Piece:
-    """A stretch of text that the model sees by itself. Its steps are worked out when first asked for."""
+    """A stretch of text that becomes tokens by itself. Its steps are worked out when first asked for."""
 
     def __init__(self, tracer: "Tracer", text: str, ids: list[int]) -> None:
         self._tracer, self.text, self.ids = tracer, text, ids
@@ -99,7 +101,22 @@ class Tracer:
                 stages.append(Stage(name, _parts(data)))
         return stages
 
-    def pieces(self, texts: Iterable[str]) -> dict[str, Piece]:
+    def pieces(self, texts: Iterable[str]) -> dict[str, list[Piece]]:
+        """Each distinct text as one piece, or as its words if it is merged whole and they give its ids."""
+        wholes = self._encoded(texts)
+        if self._takes_bytes or not is_bpe(self._plan.spec.model):
+            return {text: [whole] for text, whole in wholes.items()}
+        found = {text: self._word_finder.words(text, whole.ids) for text, whole in wholes.items()}
+        alone = self._encoded(word for words in found.values() for word, _ in words if word not in wholes)
+        alone |= wholes
+        return {
+            text: [alone[word] for word, _ in words]
+            if all(alone[word].ids == ids for word, ids in words)
+            else [wholes[text]]
+            for text, words in found.items()
+        }
+
+    def _encoded(self, texts: Iterable[str]) -> dict[str, Piece]:
         """Each distinct text with the ids that the model's kernels give it."""
         distinct = list(dict.fromkeys(texts))
         if not distinct:
@@ -128,6 +145,10 @@ class Tracer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (native.dumps(self._plan.spec),)
+
+    @cached_property
+    def _word_finder(self) -> WordFinder:
+        return WordFinder(self._plan.spec.vocabulary)
 
     @cached_property
     def _derive(self) -> Callable[[str], Derivation]:

@@ -14,6 +14,7 @@ from tests.support.vocabularies import tokenizer
 
 HOSTILE = '<script>window.ran=1</script><img src=x onerror="window.ran=1">&amp; $x$ \x1b[2J\x9b\u202eab\r\0'
 ARABIC, FAMILY = "مرحبا بالعالم", "👨\u200d👩\u200d👧"
+TABLE_TAGS = ["table", "thead", "tbody", "tr", "th", "td"]
 MEASURE = """<script>onload = () => {
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const width = (id) => { const range = new Range();
@@ -22,11 +23,12 @@ const width = (id) => { const range = new Range();
 document.title = JSON.stringify({
   ran: "ran" in window,
   tags: [...new Set(all(".jittok *").map((each) => each.localName))],
-  text: document.querySelector("#light .jt-line").textContent,
+  text: document.querySelector("#light .jt-line").innerText,
   colours: ["light", "dark"].map((id) =>
     [...new Set(all(`#${id} .jt-token`).map((each) => getComputedStyle(each).color))]),
   lefts: all("#arabic .jt-token").map((each) => each.getBoundingClientRect().left),
   widths: ["arabic", "arabic-plain", "emoji", "emoji-plain"].map(width),
+  fallbacks: /[│▇⁇]/.test(document.body.innerText),
   overflows: document.documentElement.scrollWidth > innerWidth,
 }); };</script>"""
 
@@ -63,7 +65,7 @@ def page(hostile_views):
 
 def test_text_stays_text_in_a_page(page):
     assert not page["ran"]
-    assert set(page["tags"]) <= {"style", "div", "span", "bdi", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(page["tags"]) <= {"style", "div", "span", "bdi", "hr", "small", "sup", *TABLE_TAGS}
     assert page["text"] == HOSTILE.partition("\x1b")[0] + r"\x1b[2J\x9b\u202eab\r\x00"
 
 
@@ -81,6 +83,10 @@ def test_arabic_runs_from_the_right_and_letters_and_emoji_stay_joined(page):
     assert page["lefts"] == sorted(page["lefts"], reverse=True)
     arabic, plain_arabic, emoji, plain_emoji = page["widths"]
     assert (arabic, emoji) == pytest.approx((plain_arabic, plain_emoji), abs=1)
+
+
+def test_what_stands_in_for_styles_is_hidden_beside_them(page):
+    assert not page["fallbacks"]
 
 
 def test_long_lines_wrap(page):

@@ -20,6 +20,14 @@ NAMES = [name if name in FAMILIES else pytest.param(name, marks=pytest.mark.slow
 SEEDS = [seed if seed < 4 else pytest.param(seed, marks=pytest.mark.slow) for seed in range(80)]
 
 
+def assert_cut_from(words, pieces):
+    """Only a space ever lets a piece be cut further."""
+    assert "".join(words) == "".join(pieces)
+    ends, piece_ends = (set(itertools.accumulate(map(len, each))) for each in (words, pieces))
+    assert piece_ends <= ends
+    assert all({" ", "▁"} & set("".join(words)[end - 1 : end + 1]) for end in ends - piece_ends)
+
+
 def assert_explained(tok, expected, texts):
     for text, options in itertools.product(
         texts, [{}, {"allowed_special": "all", "add_special_tokens": False}]
@@ -28,7 +36,7 @@ def assert_explained(tok, expected, texts):
         assert explanation.ids == tok.encode(text, **options), ascii(text)
         if not options:
             assert explanation.ids == expected.encode(text), ascii(text)
-            assert [piece.text for piece in explanation.pieces] == tok.split(text), ascii(text)
+            assert_cut_from([piece.text for piece in explanation.pieces], tok.split(text))
         for piece in explanation.pieces:
             assert tok._encoder.derived(Tracer).derive(piece.text).ids == piece.ids, ascii(piece.text)
     assert all(
@@ -78,6 +86,60 @@ def test_merges_are_those_of_the_file_in_order():
         f"{step.left} {step.right}" for step in piece.steps
     ]
     assert piece.steps == sorted(piece.steps)
+
+
+def assert_merged_as_a_whole(tok, text):
+    """The words' merges are those of the whole text, in its order."""
+    [whole], start = tok.split(text), 0
+    steps = tok._encoder.derived(Tracer).derive(whole).steps
+    for piece in tok.explain(text).pieces:
+        end = start + len(piece.symbols)
+        own = [step._replace(start=step.start - start) for step in steps if start <= step.start < end]
+        assert piece.steps == own
+        start = end
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "llama2.model",
+        "llama2.json",
+        "mistral.model",
+        "mistral.json",
+        pytest.param("gemma.model", marks=pytest.mark.slow),
+    ],
+)
+def test_sentencepiece_bpe_goes_word_by_word(name):
+    tok, text = tokenizer(name), "The quick brown fox jumps over the lazy dog"
+    pieces = tok.explain(text).pieces
+    assert [piece.text.removeprefix("▁") for piece in pieces] == text.split()
+    assert [each for piece in pieces for each in piece.ids] == reference(name).encode(text)[
+        name.endswith("json") :
+    ]
+    assert_merged_as_a_whole(tok, f"{text},   <b>a</b> </p> 🦜 1 2\n\n the  end ")
+
+
+@pytest.mark.parametrize("as_suffix", [False, True])
+def test_words_that_share_a_token_stay_together(as_suffix, tmp_path):
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(["of the"] * 50 + ["cat", "dog"]),
+        model_prefix=tmp_path / "m",
+        model_type="bpe",
+        vocab_size=30,
+        hard_vocab_limit=False,
+        split_by_whitespace=False,
+        treat_whitespace_as_suffix=as_suffix,
+        minloglevel=2,
+    )
+    tok, text = jittok.load(tmp_path / "m.model"), "cat of the dog ?? cat"
+    pieces = tok.explain(text).pieces
+    assert [piece.text.strip("▁") for piece in pieces] == ["cat", "of▁the", "dog", "??", "cat"]
+    assert [each for piece in pieces for each in piece.ids] == SentencePieceReference(
+        tmp_path / "m.model"
+    ).encode(text)
+    assert_merged_as_a_whole(tok, text)
 
 
 def test_the_ranks_of_a_rank_file():
