@@ -68,7 +68,7 @@ def naive_unigram(words, size):
     uses = estimated(best(uses, uses, 4 * size))
     while len(uses) > size:
         uses = estimated(uses)
-        odds = probabilities_of(uses)
+        odds = {token: probability / 128 for token, probability in probabilities_of(uses).items()}
         losses = {
             token: n * math.log(odds[token] / naive_replacement(token, odds)) for token, n in uses.items()
         }

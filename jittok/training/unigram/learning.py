@@ -14,11 +14,14 @@ from jittok.training.unigram.words import words_of
 SEEDS_PER_TOKEN = 4
 """With 16, training took twice as long, and held-out text 1% more tokens."""
 KEPT_SHARE = 0.75
+TOKEN_PENALTY = 128
+"""Pruning takes each token for so many times less likely. By likelihood alone a rare long word outlasts a
+common short piece that saves more tokens, and held-out text took 1% more of them."""
 LEAST_USES = 0.5
 """A round keeps no more tokens than have so many uses. No score stands for fewer."""
 DECIMALS = 6
 _LEAST_PROBABILITY = 2.0**-56
-"""What the lattice's scaling allows."""
+"""What the lattice's scaling allows. A product of 16, each with its penalty, is still a normal float."""
 
 
 def learn_unigram(
@@ -65,8 +68,8 @@ def _estimated(lattice: Lattice, uses: F64) -> F64:
 
 
 def _pruned(lattice: Lattice, uses: F64, goal: int) -> F64:
-    """Drop the tokens whose loss of likelihood is least, and return the uses of the others."""
-    probabilities = _probabilities(uses)
+    """Drop the tokens that the text would miss least, and return the uses of the others."""
+    probabilities = _probabilities(uses) / TOKEN_PENALTY
     losses = uses * logarithms(probabilities / lattice.replacements(probabilities))
     count = min(int(KEPT_SHARE * len(uses)), int(np.count_nonzero(uses >= LEAST_USES)))
     return uses[_keep_best(lattice, losses, max(goal, count))]
