@@ -36,7 +36,7 @@ def learn_unigram(
     if len(words.counts) == 0:
         return [], np.empty(0)
     goal = max(size, len(words.spellings) - 1)
-    tokens, occurrences, longest = seeds(words, goal, threads)
+    tokens, occurrences, longest = seeds(words, goal, threads, shows_bar)
     lattice = Lattice(words, tokens, longest, threads)
     coverage: F64 = np.multiply(occurrences, tokens.lengths, dtype=np.float64)
     uses = _estimated(lattice, coverage[_keep_best(lattice, coverage, SEEDS_PER_TOKEN * goal)])

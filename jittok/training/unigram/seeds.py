@@ -15,19 +15,20 @@ from jittok.kernels.training.substrings import (
     bucket_places,
     find_substrings,
 )
+from jittok.progress import progress
 from jittok.training.unigram.words import Words, tasks
 
 
-def seeds(words: Words, least: int, threads: int) -> tuple[Tokens, I64, I32]:
+def seeds(words: Words, least: int, threads: int, shows_bar: bool) -> tuple[Tokens, I64, I32]:
     """The repeated substrings. Where they are fewer than `least`, short ones are added, and then all."""
     for short in (1, 4, LONGEST):
-        found = substrings(words, short, threads)
+        found = substrings(words, short, threads, shows_bar)
         if len(found[1]) >= least:
             break
     return found
 
 
-def substrings(words: Words, short: int, threads: int) -> tuple[Tokens, I64, I32]:
+def substrings(words: Words, short: int, threads: int, shows_bar: bool = False) -> tuple[Tokens, I64, I32]:
     """What `find_substrings` takes, how often each occurs, and the longest at each place."""
     unit_count = len(words.spellings)
     sizes = np.zeros(unit_count, np.int64)
@@ -53,13 +54,15 @@ def substrings(words: Words, short: int, threads: int) -> tuple[Tokens, I64, I32
             size = find_substrings(words.units, own, short, sorter, found, counts, longest)
         return Tokens._make(column[:size].copy() for column in found), counts[:size].copy()
 
-    ranges = tasks(bounds)
-    parts, counts = zip(*in_order(search, ranges, threads), strict=True)
-    # Each task has numbered its own tokens from 0.
+    ranges, parts, counts = tasks(bounds), [], []
     firsts, first = np.zeros(unit_count, np.int32), 0
-    for (start, stop), part in zip(ranges, parts, strict=True):
-        part.parents[part.lengths > 1] += first
-        firsts[start:stop], first = first, first + len(part.parents)
+    with progress(len(entries), "Seeding", " places", shows_bar) as advance:
+        for (start, stop), (part, own) in zip(ranges, in_order(search, ranges, threads), strict=True):
+            part.parents[part.lengths > 1] += first  # Each task has numbered its tokens from 0.
+            firsts[start:stop], first = first, first + len(own)
+            parts.append(part)
+            counts.append(own)
+            advance(int(bounds[stop] - bounds[start]))
     firsts[END] = 0
     longest += firsts[words.units]
     return Tokens._make(map(np.concatenate, zip(*parts, strict=True))), np.concatenate(counts), longest
