@@ -73,7 +73,7 @@ def into_new_folders(scratch, documents):
 @pytest.mark.parametrize("threads", THREAD_COUNTS)
 @pytest.mark.parametrize("corpus", inputs.corpus_names("prose", "multilingual"))
 def bench_shards_text(race, scratch, corpus, threads):
-    """The peer is jittok's own `encode_buffer`, on bytes that are in memory. The target is 0.7."""
+    """The peer is jittok's own `encode_buffer`, on bytes that are in memory. The target is 0.8."""
     documents, source = documents_of(corpus), scratch / "corpus.txt"
     source.write_bytes(SEPARATOR.join(documents))
     data, offsets = b"".join(documents), np.cumsum([0, *map(len, documents)])

@@ -86,7 +86,7 @@ def _encode(parts: list[I64], skipped: list[Skipped], encoder: Encoder, options:
     if not parts:
         return Encoded(skipped=skipped)
     results = _gathered(Located(np.concatenate(parts), 0, None), encoder, options)
-    return Encoded(results.ids.finish(), results.offsets.finish()[1:], skipped, id_count=results.id_count)
+    return Encoded(results.ids.used(), results.offsets.used()[1:], skipped, id_count=results.id_count)
 
 
 def _gathered(located: Located, encoder: Encoder, options: Options) -> Results:

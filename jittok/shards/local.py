@@ -20,6 +20,8 @@ from jittok.shards.syncing import append_durably, sync_folder
 _AHEAD_BYTES = 40 << 20
 """Of ids that a bundle may hold before its turn. An ordinary bundle fits."""
 _LARGE_BUNDLE_BYTES = 64 << 20
+_THREADS_FOR_ONE_READER = 3
+"""To read plain text and write its ids takes about a third as long as to encode it."""
 
 
 class Checkpoint(Struct, rename={"bundle": "unit", "bundle_tokens": "unit_tokens"}):
@@ -83,10 +85,13 @@ def run_locally(
     rest = iter(bundles)
     for bundle in islice(rest, first):
         advance(bundle.size)
-    if isinstance(bundles, Sequence):
-        encoded_bundles = _encoded_ahead(build, list(rest), threads)
-    else:
+    if not isinstance(bundles, Sequence):
         encoded_bundles = _encoded_in_turn(build, rest, threads)
+    elif threads == 1 or (build.is_plain_text and threads <= _THREADS_FOR_ONE_READER):
+        # Ids are written as they come, while they are in the processor's cache and the device has time.
+        encoded_bundles = (_as_they_come(build, bundle, threads) for bundle in rest)
+    else:
+        encoded_bundles = _encoded_ahead(build, list(rest), threads)
     with ExitStack() as stack:
         writers = {}
         for split in build.splits:
@@ -125,6 +130,10 @@ def run_locally(
     return splits, journal.skipped
 
 
+def _as_they_come(build: Build, bundle: Any, threads: int) -> _Frames:
+    yield from build.frames(bundle, threads)
+
+
 def _encoded_ahead(build: Build, bundles: Sequence[Any], threads: int) -> Generator[_Frames, None, None]:
     """A bundle has one thread, unless it is large or is among the last, which would leave threads idle."""
     last_round = len(bundles) % threads
@@ -134,7 +143,7 @@ def _encoded_ahead(build: Build, bundles: Sequence[Any], threads: int) -> Genera
             return _continued([], build.frames(bundles[number], threads))
         share = -(-threads // last_round) if number >= len(bundles) - last_round else 1
         frames = build.frames(bundles[number], share)
-        if number == 0 and threads > 1:  # It is its turn already, so the caller writes it as it comes.
+        if number == 0:  # It is its turn already, so the caller writes it as it comes.
             return _continued([], frames)
         ready, size = [], 0
         for frame in frames:

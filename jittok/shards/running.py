@@ -38,6 +38,7 @@ def run(
     encode: Callable[[Any, int], Iterator[Encoded]],
     *,
     first_val_document: int | None = None,
+    is_plain_text: bool = False,
     check_inputs: Callable[[], None] = lambda: None,
     threads: int | None,
     executor: Any,
@@ -53,7 +54,9 @@ def run(
         clear_if_empty(out)
     recipe = continued(out, recipe, engine_of(tok), checked.former)
     options = recipe.options
-    build = Build(out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document)
+    build = Build(
+        out, options, Layout.of(recipe), row_rule(tok, options), encode, first_val_document, is_plain_text
+    )
     feed = bundles if isinstance(bundles, Feed) else None
     sizes = [] if isinstance(bundles, Feed) else [bundle.size for bundle in bundles]
     digest = hashlib.sha256(msgspec.json.encode([__version__, recipe, sizes])).hexdigest()[:16]

@@ -11,9 +11,10 @@ import xxhash
 from jittok.errors import FormatError, MissingFileError
 from jittok.shards.layouts import Marks
 from jittok.shards.manifest import StoredFile
-from jittok.shards.syncing import sync
+from jittok.shards.syncing import EarlySync, sync
 
 _READ_BYTES = 1 << 20
+_SYNCED_AT_ONCE = 1 << 21
 
 
 class GrowingFile:
@@ -22,6 +23,7 @@ class GrowingFile:
     def __init__(self, path: Path, state: StoredFile | None = None, header: bytes = b"") -> None:
         self.path = path
         self._file = path.open("r+b" if state else "w+b")
+        self._early_sync, self._unsynced = EarlySync(self._file), 0
         try:
             if state:
                 self._file.truncate(state.size)
@@ -34,7 +36,10 @@ class GrowingFile:
 
     def write(self, data: Any) -> None:
         self._hash.update(data)
-        self._file.write(data)
+        self._unsynced += self._file.write(data)
+        if self._unsynced >= _SYNCED_AT_ONCE:
+            self._unsynced = 0
+            self._early_sync.start()
 
     def set_header(self, header: bytes) -> None:
         """Write over the file's first bytes, and checksum all of it anew."""
@@ -46,6 +51,7 @@ class GrowingFile:
 
     def state(self) -> StoredFile:
         """All that it describes is on the device."""
+        self._early_sync.wait()
         sync(self._file)
         return StoredFile(self.path.name, self._file.tell(), self._hash.hexdigest())
 
@@ -54,6 +60,8 @@ class GrowingFile:
             return self.state()
 
     def abandon(self) -> None:
+        with suppress(OSError):
+            self._early_sync.wait()
         with suppress(OSError):  # On a full disk the buffer fails a second time.
             self._file.close()
 

@@ -93,6 +93,8 @@ class Build:
     """From a bundle and a number of threads. It holds the tokenizer, and is None once all is encoded."""
     first_val_document: int | None = None
     """Set where the documents come already split, with the validation split last."""
+    is_plain_text: bool = False
+    """Whether the input is local text that needs no unpacking and no parser."""
 
     @property
     def work(self) -> Path:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 from typing import IO, BinaryIO
 
 from jittok.storage import replacing
@@ -18,6 +19,39 @@ _OPENS_FOLDERS = os.name != "nt"
 def sync(file: IO[bytes]) -> None:
     file.flush()
     _sync(file.fileno())
+
+
+class EarlySync:
+    """Syncs a growing file on a thread, so that the sync which counts has little left to wait for.
+
+    Advice to start writing is not enough: a virtual disk keeps the bytes in its host's memory until a sync.
+    """
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._thread: Thread | None = None
+        self._failure: OSError | None = None
+
+    def start(self) -> None:
+        """It does nothing while the last one is under way."""
+        if self._thread is None or not self._thread.is_alive():
+            with suppress(RuntimeError):  # The system has no more threads to give.
+                thread = Thread(target=self._run, name="jittok", daemon=True)
+                thread.start()
+                self._thread = thread
+
+    def wait(self) -> None:
+        """The system reports a lost write only once, so it is raised from here."""
+        if self._thread is not None:
+            self._thread.join()
+        if self._failure is not None:
+            raise self._failure
+
+    def _run(self) -> None:
+        try:
+            _sync(self._file.fileno())
+        except OSError as error:
+            self._failure = error
 
 
 def sync_file(path: Path) -> None:

@@ -112,6 +112,7 @@ def write_shards(
         folder,
         bundles,
         encode,
+        is_plain_text=paths is not None and all(_is_plain_text(each.url, reading) for each in inputs),
         check_inputs=check_inputs,
         threads=threads,
         executor=executor,
@@ -177,6 +178,10 @@ def _warn_of_shuffle() -> None:
         "shuffle those, give a seed to jittok.windows or jittok.packed.",
         stacklevel=4,
     )
+
+
+def _is_plain_text(url: str, reading: Reading) -> bool:
+    return "://" not in url and reading.format_of(url) == "text" and not reading.compression_of(url)
 
 
 def _is_pipe(file: InputFile) -> bool:

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import threading
 from concurrent.futures import Future
 from pathlib import Path
 
@@ -65,3 +66,15 @@ def test_only_a_failed_sync_stops_the_job(number, gpt2, corpus, out, monkeypatch
     else:
         jittok.write_shards(gpt2, corpus, out)
     assert (out / "manifest.json").exists() == (number == errno.EINVAL)
+
+
+def test_a_failure_that_only_the_early_sync_sees_stops_the_job(gpt2, corpus, out, monkeypatch):
+    def fail_on_another_thread(descriptor):
+        if threading.current_thread() is not threading.main_thread():
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    monkeypatch.setattr("jittok.shards.stored_files._SYNCED_AT_ONCE", 1)
+    monkeypatch.setattr(os, "fsync", fail_on_another_thread)
+    with pytest.raises(jittok.errors.StorageError):
+        jittok.write_shards(gpt2, corpus, out)
+    assert not (out / "manifest.json").exists()
