@@ -5,10 +5,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
+
 from jittok.corpora.defaults import TEXT_FIELD
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError, OutOfMemoryError
 from jittok.formats.sources import Loaded, read
+from jittok.formats.tiktoken.pattern_names import pattern_of
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.tokenizer import Paths, Tokenizer, engine_of
 
@@ -39,11 +42,14 @@ def load(
     Face repository, at `revision`. `subfolder` names a folder inside a folder or a repository. A `Path` never
     downloads. A file's format is told by its content.
     A live `tiktoken.Encoding`, `tokenizers.Tokenizer` or fast transformers tokenizer is copied as it is now.
-    `pattern` and `special_tokens` are for a rank file that jittok does not recognise.
+    `pattern` and `special_tokens` are for a rank file that jittok does not recognise. `pattern` may be a
+    name, such as `"cl100k_base"`.
 
     >>> jittok.load().encode("Hello world")
     [15496, 995]
     """
+    if isinstance(pattern, str):
+        pattern = pattern_of(pattern, stacklevel=2)
     with suppress(MemoryError):  # An error raised inside would keep all that was read alive.
         return Tokenizer(
             read(
@@ -92,7 +98,9 @@ def train(
             raise InvalidTypeError(f"{name} must be a str, not {type(value).__name__}.")
     choices = Choices(
         None if model is _BPE else model,
-        None if like is None else engine_of(like if isinstance(like, Tokenizer) else load(like)).spec,
+        None
+        if like is None
+        else _engine(like if isinstance(like, Tokenizer | tuple) else load(like), "like=").spec,
         None if pattern is _GPT2_PATTERN else pattern,
         special_tokens,
     )
@@ -113,19 +121,31 @@ def compare(
     >>> jittok.compare({"gpt2": jittok.load()}, {"en": ["Hello world"]}).rows[0].bytes_per_token
     5.5
     """
-    from jittok.comparing.comparison import compare
+    from jittok.comparing.comparison import compare, told_apart
 
     if isinstance(tokenizers, Mapping):
         return compare([(name, _engine(tok)) for name, tok in tokenizers.items()], corpora)
     listed: Any = tokenizers
-    is_many = isinstance(listed, Iterable) and not isinstance(listed, str | bytes)
-    return compare([(each.name, each) for each in map(_engine, listed if is_many else [listed])], corpora)
+    is_many = isinstance(listed, Iterable) and not isinstance(listed, str | bytes) and not _is_pruned(listed)
+    return compare(told_apart(list(map(_engine, listed if is_many else [listed]))), corpora)
 
 
-def _engine(tok: object) -> Engine:
+def _is_pruned(value: object) -> bool:
+    match value:
+        case (Tokenizer(), np.ndarray()):
+            return True
+    return False
+
+
+def _engine(tok: object, taker: str = "compare") -> Engine:
+    if _is_pruned(tok):
+        raise InvalidTypeError(
+            f"prune returns a pair, the tokenizer and its old ids. Pass its first item to {taker}, as in "
+            "tok.prune(texts)[0]."
+        )
     if not isinstance(tok, Tokenizer):
         raise InvalidTypeError(
-            f"compare takes jittok's tokenizers, not {type(tok).__name__}. "
+            f"{taker} takes jittok's tokenizers, not {type(tok).__name__}. "
             "Pass a name, a path or another library's tokenizer to jittok.load first."
         )
     return engine_of(tok)

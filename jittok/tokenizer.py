@@ -864,10 +864,10 @@ class Tokenizer:
         from jittok.editing.chat_templates import with_chat_template
 
         spec, engine = with_chat_template(self._spec, template), self._engine
-        return type(self)(Loaded(spec, engine.name, False, engine.read_bare_file))
+        return type(self)(Loaded(spec, engine.name, False, engine.read_bare_file, engine.folders))
 
     def with_pattern(self, pattern: str) -> Self:
-        r"""Split text by another regular expression, in tiktoken's syntax.
+        r"""Split text by another regular expression, in tiktoken's syntax, or by a name such as `"llama3"`.
 
         >>> jittok.load().with_pattern(r"\d| ?[^\s\d]+|\s").split("in 2026")
         ['in', ' ', '2', '0', '2', '6']
@@ -950,9 +950,8 @@ class Tokenizer:
         return IdsJob(self._encoder.plan, options)
 
     def _edited(self, spec: Spec) -> Self:
-        return type(self)(
-            Loaded(spec, f"{self._engine.name.removesuffix(' (edited)')} (edited)", known=False)
-        )
+        name = f"{self._engine.name.removesuffix(' (edited)')} (edited)"
+        return type(self)(Loaded(spec, name, known=False, folders=self._engine.folders))
 
 
 @cache

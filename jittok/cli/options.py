@@ -53,7 +53,11 @@ loading_details = together(
     click.option(
         "--subfolder", metavar="PATH", help="The tokenizer's folder inside a repository or a folder."
     ),
-    click.option("--pattern", metavar="REGEX", help="The split pattern of an unknown rank file."),
+    click.option(
+        "--pattern",
+        metavar="REGEX",
+        help="The split pattern of an unknown rank file, or a name such as llama3.",
+    ),
     click.option(
         "--special-token",
         "special_tokens",

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import count
+from pathlib import PurePath
 from typing import Any
 
 from jittok.comparing.measuring import Measures, measure
+from jittok.encoding.file_names import check_are_texts
 from jittok.engine import Engine
 from jittok.errors import InvalidValueError
 from jittok.terminal import terminal_text
@@ -86,6 +89,8 @@ class SideBySide(Comparison):
 
 def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] | Texts) -> Comparison:
     named = _by_name(engines, "tokenizers")
+    for texts in corpora.values() if isinstance(corpora, Mapping) else [corpora]:
+        check_are_texts([texts] if isinstance(texts, str) else texts, "compare", stacklevel=3)
     if isinstance(corpora, str | bytes):
         from jittok.views.showing import LIMIT, show_text
 
@@ -98,6 +103,21 @@ def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] |
     for name, texts in by_name.items():
         measured += measure(named, name, [texts] if isinstance(texts, str | bytes) else texts)
     return Comparison(tuple(measured))
+
+
+def told_apart(engines: list[Engine]) -> list[tuple[object, Engine]]:
+    """Those of one name get as many of their folders as it takes to differ, or else their models' names."""
+    named: list[tuple[object, Engine]] = []
+    for engine in engines:
+        namesakes = [other for other in engines if other.name == engine.name]
+        name, places = engine.name, {other.folders for other in namesakes}
+        if len(places) > 1:
+            depth = next(n for n in count(1) if len({place[-n:] for place in places}) == len(places))
+            name = PurePath(*engine.folders[-depth:], name).as_posix()
+        elif len({other.model_name for other in namesakes}) > 1:
+            name += f" ({engine.model_name})"
+        named.append((name, engine))
+    return named
 
 
 def _by_name(items: Iterable[tuple[object, Any]], argument: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from jittok.comparing.timing import TimedJob
 from jittok.encoding.encoder import Encoder
+from jittok.encoding.file_names import check_are_texts
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import Located, locate_batch
 from jittok.encoding.pieces import count_pieces, utf8_blocks
@@ -105,6 +106,7 @@ class Profile(View):
 
 def profile(plan: Plan, texts: Iterable[str | bytes]) -> Profile:
     """The texts are read once and held in memory. Each time is the least of a few rounds."""
+    check_are_texts(texts, "profile", stacklevel=3)
     located = list(locate_batch(texts))
     encoder = Encoder(plan)
     # The real loop goes first: it refuses what cannot be encoded, and loads the kernels off the clock.

@@ -12,6 +12,7 @@ from jittok.editing import new_tokens
 from jittok.editing.derivations import affixes, check_is_editable
 from jittok.editing.new_tokens import Gate, Growth, grown, with_added_tokens_inside
 from jittok.encoding.encoder import Encoder
+from jittok.encoding.file_names import check_are_texts
 from jittok.encoding.inputs import locate_batch
 from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, UnsupportedError
@@ -38,6 +39,7 @@ def extended(
         raise UnsupportedError(
             f"extend continues BPE training, and this tokenizer's model is {family(model)}."
         )
+    check_are_texts(texts, "extend", stacklevel=3)
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}, not a batch. Pass [text].")
     count = checked_size("count", count, 0, max(MOST_IDS - vocab_size(spec), 0))

@@ -8,6 +8,7 @@ from jittok.decoding.lexicon import Lexicon
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.formats.checks import check
 from jittok.formats.files import quoted
+from jittok.formats.tiktoken.pattern_names import pattern_of
 from jittok.spec import pre_tokenizers as steps
 from jittok.spec.decoders import ByteLevelDecoder, SentencePieceDecoder
 from jittok.spec.pre_tokenizers import ByteLevel, Metaspace, Pattern, PreTokenizer, Split
@@ -53,7 +54,7 @@ def with_pattern(spec: Spec, pattern: str) -> Spec:
     """Steps that only split give way to the pattern. Those that also rewrite the text stay."""
     if not isinstance(pattern, str):
         raise InvalidTypeError(f"pattern must be a str, not {type(pattern).__name__}.")
-    old = spec.pre_tokenizers
+    pattern, old = pattern_of(pattern, stacklevel=3), spec.pre_tokenizers
     before: list[PreTokenizer] = []
     after: list[PreTokenizer] = []
     for index, step in enumerate(old):

@@ -17,6 +17,7 @@ from jittok.editing.derivations import (
     unknown_tokens,
 )
 from jittok.encoding.encoder import Encoder
+from jittok.encoding.file_names import check_are_texts
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import locate_batch
 from jittok.encoding.threads import thread_count
@@ -34,6 +35,7 @@ from jittok.stages.arrays import positions
 def pruned(encoder: Encoder, texts: Iterable[str | bytes], threads: int | None) -> tuple[Spec, I64]:
     spec, model = encoder.plan.spec, encoder.plan.spec.model
     check_is_editable(spec, "prune")
+    check_are_texts(texts, "prune", stacklevel=3)
     kept = used = _used(encoder, texts, thread_count(threads))
     if isinstance(model, SentencePiece):  # An unused piece steers merges, though it never comes out.
         kept = kept | set(np.flatnonzero(model.kinds != NORMAL).tolist())

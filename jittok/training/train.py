@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 from jittok.decoding.byte_table import vocab_size as size_of
 from jittok.encoding.encoder import Encoder
+from jittok.encoding.file_names import check_are_texts
 from jittok.encoding.inputs import locate_batch, locate_text
 from jittok.encoding.pieces import split
 from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.formats.json_nodes import is_encodable
+from jittok.formats.tiktoken.pattern_names import pattern_of
 from jittok.progress import progress as progress_bar
 from jittok.spec.byte_alphabet import CODE_POINTS, spell
 from jittok.spec.models import Unigram, WordLevel
-from jittok.spec.pre_tokenizers import GPT2_PATTERN
 from jittok.spec.tokenizer import Spec
 from jittok.training import families
 from jittok.training.alphabet import least_size
@@ -51,6 +52,7 @@ def trained(
     """`reading` has the keywords that go with `files`, in the order of `Reading`'s fields."""
     if (texts is None) == (files is None):
         raise InvalidTypeError("train needs either texts or files=, and not both.")
+    check_are_texts(texts, "train", 3, "To learn from what files hold, pass them as files=.")
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}. Pass [text], or a path as files=.")
     outline, threads = _outline(choices), thread_count(threads)
@@ -97,7 +99,7 @@ def _outline(choices: Choices) -> Outline:
                 "Leave one of them out."
             )
     elif model in (None, "bpe"):
-        outline = families.byte_level(GPT2_PATTERN if pattern is None else pattern, names)
+        outline = families.byte_level(pattern_of("gpt2" if pattern is None else pattern, stacklevel=4), names)
         _warn_of_gaps(outline.counter)
     elif pattern is not None:
         raise InvalidValueError(

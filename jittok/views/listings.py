@@ -8,6 +8,7 @@ import numpy as np
 import regex
 
 from jittok.encoding.encoder import Allowed
+from jittok.encoding.file_names import check_are_texts
 from jittok.encoding.inputs import locate_batch
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
@@ -94,6 +95,7 @@ class Frequencies(_Listing):
         plan, options = engine.encoder.plan, engine.encoder.options(False, allowed)
         template = np.concatenate([plan.prefix, plan.suffix])
         self.counts = np.zeros(engine.lexicon.size, np.int64)
+        check_are_texts(texts, "frequencies", stacklevel=3)
         for located in locate_batch(texts):
             np.add.at(self.counts, engine.encoder.encode([located], options, threads).ids.used(), 1)
             if templated:

@@ -9,11 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.api import load
 from jittok.compat.tiktoken._special import SpecialSearch, raise_disallowed_special_token, search_for
 from jittok.compat.tiktoken._unstable import completions, merged, unstable_count
 from jittok.encoding.threads import thread_count
 from jittok.errors import InvalidTypeError, UnknownIdError
+from jittok.formats.sources import read
+from jittok.tokenizer import Tokenizer
 
 __all__ = ["Encoding", "raise_disallowed_special_token"]
 
@@ -51,7 +52,7 @@ class Encoding:
             )
         if not isinstance(pat_str, str) or not all(isinstance(token, bytes) for token in mergeable_ranks):
             raise InvalidTypeError("pat_str must be a str, and the keys of mergeable_ranks must be bytes.")
-        self._tokenizer = load(self, pattern=pat_str, special_tokens=special_tokens)
+        self._tokenizer = Tokenizer(read(self, pattern=pat_str, special_tokens=special_tokens))
         self._any_special = SpecialSearch(special_tokens)
 
     def encode(

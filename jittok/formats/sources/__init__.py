@@ -37,6 +37,8 @@ class Loaded(NamedTuple):
     """Whether `read_known(name)` gives this Spec on any machine, so that a pickle needs only the name."""
     read_bare_file: Callable[[], BareFile | None] = lambda: None
     """For a folder or a repository. Shards that the first release wrote from it have these ids."""
+    folders: tuple[str, ...] = ()
+    """Where the file or folder of that name lies, to tell it from a namesake."""
 
 
 def read(
@@ -73,7 +75,9 @@ def read(
         from jittok.formats import vocab_txt
 
         vocab_txt.warn_if_truncated(located.file, loaded.spec)
-    return loaded._replace(name=name or loaded.name or path.absolute().name)
+    if name or loaded.name:
+        return loaded._replace(name=name or loaded.name)
+    return loaded._replace(name=path.absolute().name, folders=path.absolute().parent.parts)
 
 
 def _read_located(file: Path, overrides: Overrides, *, as_folder: bool) -> Loaded:

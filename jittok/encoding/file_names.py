@@ -1,0 +1,41 @@
+"""Tell a caller who gives a file's name where texts are wanted."""
+
+import os
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from jittok.errors import InvalidTypeError
+
+_LIKE_A_FILE = re.compile(
+    r"[^\n]{0,255}\S\.(txt|md|jsonl?|[ct]sv|parquet|arrow|gz|bz2|xz|zst|zip|tar)", re.IGNORECASE
+)
+_MOST_NAMES, _LONGEST_NAME = 1000, 1024
+
+
+def check_are_texts(texts: object, taker: str, stacklevel: int, advice: str = "") -> None:
+    """One name or a `Path` is an error. A list of the names of files may be meant, so it only warns."""
+    rows: Sequence[Any] = texts if isinstance(texts, list | tuple) else [texts]
+    if not rows:
+        return
+    first = rows[0]
+    is_one_name = isinstance(texts, str) and (_is_file(texts) or _LIKE_A_FILE.fullmatch(texts))
+    is_path = isinstance(first, os.PathLike)
+    if not (is_one_name or is_path or (len(rows) <= _MOST_NAMES and all(map(_is_file, rows)))):
+        return
+    name = os.fsdecode(first)
+    advice = advice or f"Read the file first, as in [Path({name!r}).read_text()]."
+    if is_one_name or is_path:
+        raise InvalidTypeError(f"{taker} takes texts, and {name!r} is the name of a file. {advice}")
+    warnings.warn(
+        f"{taker} takes texts, so it uses the name {name!r} itself, and not what that file holds. {advice}",
+        stacklevel=stacklevel + 1,
+    )
+
+
+def _is_file(text: object) -> bool:
+    """A bare word such as `LICENSE` is more likely a text."""
+    if not (isinstance(text, str) and len(text) <= _LONGEST_NAME and re.search(r"[./\\]", text)):
+        return False
+    return os.path.isfile(text)  # noqa: PTH113 (Path.is_file raises for a name that is too long)
