@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from jittok.open_tables.splitting import PieceBatch
     from jittok.spans.span_job import SpanJob
     from jittok.streams.decoding import StreamDecoder
+    from jittok.views.auditing import Audit
     from jittok.views.explaining import Explanation
     from jittok.views.listings import Found, Frequencies, Query
     from jittok.views.showing import Shown
@@ -778,6 +779,16 @@ class Tokenizer:
 
         return Found(self._engine, query, limit)
 
+    def audit(self, *, limit: int | None = 5) -> "Audit":
+        """What may make this vocabulary misbehave, as a table. The first `limit` of each kind are drawn.
+
+        >>> jittok.load().audit().counts
+        {'unreachable': 0, 'missing_byte': 0, 'partial_utf8': 344, 'no_round_trip': 0, 'shared_role': 1}
+        """
+        from jittok.views.auditing import Audit
+
+        return Audit(self._engine, limit)
+
     def profile(self, texts: Iterable[str | bytes]) -> "Profile":
         """Where the time goes in encoding these texts on one thread, stage by stage.
 
@@ -813,6 +824,19 @@ class Tokenizer:
 
         spec, old_ids = pruned(self._encoder, texts, threads)
         return self._edited(spec), old_ids
+
+    def resized(self, vocab_size: int) -> Self:
+        """The tokenizer as it was after fewer merges, with `vocab_size` ids, the special tokens included.
+
+        Unigram keeps its best-scored tokens, and WordPiece its first.
+
+        >>> small = jittok.load().resized(1000)
+        >>> small.encode("Hello world"), small.eos_id
+        ([39, 695, 78, 995], 999)
+        """
+        from jittok.editing.resizing import resized
+
+        return self._edited(resized(self._encoder, vocab_size))
 
     def without(self, tokens: Iterable[int | str | bytes]) -> Self:
         """Never emit these tokens, given by id, spelling or bytes. All other ids stay.

@@ -41,13 +41,17 @@ def pruned(encoder: Encoder, texts: Iterable[str | bytes], threads: int | None) 
         kept = kept | set(np.flatnonzero(model.kinds != NORMAL).tolist())
     if is_bpe(model):
         kept = Derivations(spec).with_ancestors(kept)
-    kept = kept | alphabet(spec) | unknown_tokens(spec) | template_tokens(spec) | _lowest_scored(spec)
-    kept |= {token.id for token in spec.added_tokens}
-    kept |= {role for role in stated_roles(spec).values() if role is not None}
+    kept = kept | indispensable(spec) | _lowest_scored(spec)
     if isinstance(model, WordPiece) and model.unk_id in used:
         _check_unknown_words_stay(spec.vocabulary, model, used - {token.id for token in spec.added_tokens})
     old_ids = np.array(sorted(kept), np.int64)
-    return check(_renumbered(spec, old_ids), "Cannot prune"), old_ids
+    return check(renumbered(spec, old_ids), "Cannot prune"), old_ids
+
+
+def indispensable(spec: Spec) -> set[int]:
+    """The tokens with which any text still encodes, and those that the Spec names by id."""
+    named = {token.id for token in spec.added_tokens} | template_tokens(spec) | unknown_tokens(spec)
+    return alphabet(spec) | named | {role for role in stated_roles(spec).values() if role is not None}
 
 
 def rows_of(vocabulary: Vocabulary, rows: I64) -> Vocabulary:
@@ -86,7 +90,7 @@ def _check_unknown_words_stay(vocabulary: Vocabulary, model: WordPiece, used: se
             )
 
 
-def _renumbered(spec: Spec, old_ids: I64) -> Spec:
+def renumbered(spec: Spec, old_ids: I64) -> Spec:
     new_ids = np.full(vocab_size(spec), -1, np.int64)
     new_ids[old_ids] = np.arange(len(old_ids))
     rows = np.flatnonzero(new_ids[spec.vocabulary.ids] >= 0)

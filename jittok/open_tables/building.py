@@ -17,7 +17,7 @@ from jittok.stages.models.all_merges import RankedMerges, ranked_merges
 from jittok.stages.models.byte_bpe import ByteBpe
 from jittok.stages.models.character_bpe import NO_EXPANSIONS, CharacterMerging
 from jittok.stages.models.choose import takes_bytes
-from jittok.stages.models.spellings import byte_token_ids, token_table
+from jittok.stages.models.spellings import byte_token_ids, token_table, whole_tokens
 from jittok.stages.plan import Plan
 from jittok.stages.trie import trie_of
 
@@ -48,8 +48,11 @@ def tables_of(plan: Plan) -> Tables:
     )
 
 
-def merge_model(plan: Plan) -> I64:
-    """What `merge_batch` takes. It is empty unless the model is BPE."""
+def merge_model(plan: Plan, looks_up: bool = True) -> I64:
+    """What `merge_batch` takes. It is empty unless the model is BPE.
+
+    Without `looks_up`, a piece that is a token is merged like any other.
+    """
     stage = plan.model
     if isinstance(stage, ByteBpe):
         start = CharacterTables(
@@ -65,13 +68,13 @@ def merge_model(plan: Plan) -> I64:
             unk_id=-1,
             fuse_unk=False,
             ignore_merges=True,
-            whole=stage.tables.start.whole,
+            whole=stage.tables.start.whole if looks_up else whole_tokens(plan.spec.vocabulary, False),
             has_frozen=False,
             frozen=trie_of({}),
         )
         model = MergeModel(LAYOUT, 1, True, start, stage.tables.pairs, NO_EXPANSIONS)
     elif isinstance(stage, CharacterMerging) and is_bpe(plan.spec.model):
-        start = stage.tables.start
+        start = stage.tables.start if looks_up else stage.tables.start._replace(ignore_merges=False)
         growth = 1 + (len(start.prefix) + len(start.suffix)) * bool((start.byte_ids >= 0).any())
         model = MergeModel(LAYOUT, growth, False, start, stage.tables.pairs, stage.tables.expansions)
     else:
