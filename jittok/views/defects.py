@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.inputs import locate_batch
 from jittok.kernels.models.merge_batch import batch_scratch_words, block_capacity, growth_of, merge_batch
+from jittok.kernels.small_requests import LIST
 from jittok.open_tables.building import merge_model
 from jittok.open_tables.splitting import split_batch
 from jittok.reference import merge
@@ -87,7 +88,7 @@ def unreachable(plan: Plan, tokens: list[Ordinary]) -> dict[int, list[int]]:
 
 
 def not_encoded_back(encoder: Encoder, tokens: list[Ordinary]) -> dict[int, list[int]]:
-    """What the text of each token becomes, if it is that token neither at the start of a text nor later on.
+    """What the text of each token becomes, with no space put before it, if that is not the token.
 
     `tokens` are whole UTF-8. One that is only a part of a word, as `##ing` is, has no text of its own, and
     passes if the model would see its characters unchanged and in one piece.
@@ -97,9 +98,11 @@ def not_encoded_back(encoder: Encoder, tokens: list[Ordinary]) -> dict[int, list
     bare = _without_prefix_space(spec)
     unprefixed = usual if bare is spec else Encoder(Plan(bare))
     words = [token for token in tokens if token.opens and token.closes]
-    if unprefixed is not usual:  # A lone space is stripped or doubled, though it is a token before any word.
-        words = [token for token in words if token.data != b" "]
-        words = [token for token, row in _encoded(usual, words) if row != [token.id]]
+    spaced: list[Ordinary] = []
+    if unprefixed is not usual and usual.one(LIST, " a", False, (), 1) == usual.one(LIST, "a", False, (), 1):
+        # The prefix stands for the text's own space. A lone one is stripped, but is a token before a word.
+        spaced = [token for token in words if token.data.startswith(b" ") and token.data != b" "]
+        words = [token for token in words if not token.data.startswith(b" ")]
     parts = [token for token in tokens if not (token.opens and token.closes)]
     if parts:
         data, offsets, rows, _ = split_batch(unprefixed, locate_batch([t.data for t in parts]), (), None)
@@ -107,7 +110,8 @@ def not_encoded_back(encoder: Encoder, tokens: list[Ordinary]) -> dict[int, list
         pieces = [joined[start:end] for start, end in pairwise(offsets.tolist())]
         bounds = zip(parts, pairwise(rows.tolist()), strict=True)
         words += [token for token, (start, end) in bounds if pieces[start:end] != [token.core.encode()]]
-    return {token.id: row for token, row in _encoded(unprefixed, words) if row != [token.id]}
+    encoded = chain(_encoded(usual, spaced), _encoded(unprefixed, words))
+    return {token.id: row for token, row in encoded if row != [token.id]}
 
 
 def _encoded(encoder: Encoder, tokens: list[Ordinary]) -> Iterator[tuple[Ordinary, list[int]]]:
