@@ -98,9 +98,7 @@ def train(
             raise InvalidTypeError(f"{name} must be a str, not {type(value).__name__}.")
     choices = Choices(
         None if model is _BPE else model,
-        None
-        if like is None
-        else _engine(like if isinstance(like, Tokenizer | tuple) else load(like), "like=").spec,
+        None if like is None else _like(like).spec,
         None if pattern is _GPT2_PATTERN else pattern,
         special_tokens,
     )
@@ -130,6 +128,17 @@ def compare(
     return compare(told_apart(list(map(_engine, listed if is_many else [listed]))), corpora)
 
 
+def _like(like: object) -> Engine:
+    if isinstance(like, Tokenizer) or _is_pruned(like):
+        return _engine(like, "like=")
+    try:
+        return engine_of(load(like))
+    except InvalidTypeError:
+        raise InvalidTypeError(
+            f"like must be a tokenizer, or a name or a path for jittok.load, not {type(like).__name__}."
+        ) from None
+
+
 def _is_pruned(value: object) -> bool:
     match value:
         case (Tokenizer(), np.ndarray()):
@@ -145,7 +154,7 @@ def _engine(tok: object, taker: str = "compare") -> Engine:
         )
     if not isinstance(tok, Tokenizer):
         raise InvalidTypeError(
-            f"{taker} takes jittok's tokenizers, not {type(tok).__name__}. "
+            f"compare takes jittok's tokenizers, not {type(tok).__name__}. "
             "Pass a name, a path or another library's tokenizer to jittok.load first."
         )
     return engine_of(tok)

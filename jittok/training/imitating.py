@@ -78,11 +78,11 @@ def _normalizers(step: Normalizer) -> Iterator[Normalizer]:
         raise _refusal("SentencePiece's treat_whitespace_as_suffix")
     if len(step.charsmap):
         yield Precompiled(step.charsmap)
-    if step.remove_extra_whitespaces:
-        yield Replace(Pattern(" {2,}", "oniguruma"), " ")
-        yield Replace(Pattern(r"\A | \z", "oniguruma"), "")
     if step.add_dummy_prefix:
-        yield Prepend(SPACE if step.escape_whitespaces else " ")
+        yield Prepend(SPACE if step.escape_whitespaces and not step.remove_extra_whitespaces else " ")
+    if step.remove_extra_whitespaces:  # The prefix absorbs leading spaces, which spares the slow \A.
+        yield Replace(Pattern(" {2,}", "oniguruma"), " ")
+        yield Replace(Pattern(r" \z" if step.add_dummy_prefix else r"\A | \z", "oniguruma"), "")
     if step.escape_whitespaces:
         yield Replace(" ", SPACE)
 

@@ -25,8 +25,8 @@ def merged(outline: Outline, model: Bpe | WordPiece, pieces: Rows, vocab_size: i
     tokens = outline.vocabulary([*alphabet.tokens, *made])
     if isinstance(model, Bpe):
         ids = {token: id_ for id_, token in enumerate(tokens)}
-        rows = [(ids[left], ids[right], ids[token]) for token, (left, right) in made.items()]
-        model = replace(model, merges=np.array(rows, np.int32).reshape(-1, 3))
+        rows = (ids[part] for token, halves in made.items() for part in (*halves, token))
+        model = replace(model, merges=np.fromiter(rows, np.int32).reshape(-1, 3))
     return outline.filled(tokens, model)
 
 
@@ -65,9 +65,10 @@ def _spell(outline: Outline, pairs: list[list[int]], spellings: list[str], made:
     for left_symbol, right_symbol in pairs:
         left, right = spellings[left_symbol], spellings[right_symbol]
         token = left + right[len(prefix) :]
-        is_plain = token.startswith(prefix) == left.startswith(prefix)
-        is_plain &= token.endswith(suffix) == right.endswith(suffix)
-        if left and right and is_plain and token not in made and outline.is_free(token):
+        gains_affix = (prefix and token.startswith(prefix) and not left.startswith(prefix)) or (
+            suffix and token.endswith(suffix) and not right.endswith(suffix)
+        )
+        if left and right and not gains_affix and token not in made and outline.is_free(token):
             made[token] = left, right
         else:
             token = ""

@@ -28,7 +28,17 @@ def small():
     return jittok.train([TEXT], vocab_size=270, pattern=r"[\s\S]+")
 
 
-@pytest.mark.parametrize("name", ["gpt2", "p50k_edit", "cl100k_base", "o200k_base", "llama3", "kimi_k2"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "gpt2",
+        "cl100k_base",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ["p50k_edit", "o200k_base", "llama3", "kimi_k2"]
+        ),
+    ],
+)
 def test_a_name_gives_that_tokenizers_pattern(name, small, tmp_path, capsys):
     others = {"llama3": LLAMA3_PATTERN, "kimi_k2": KIMI_PATTERN}
     pattern = others.get(name) or _openai_definition(name.replace("gpt2", "r50k_base"))["pat_str"]

@@ -1,6 +1,7 @@
 """`train(like=...)`: an old pipeline with a new vocabulary."""
 
 import json
+from pathlib import Path
 
 import pytest
 import tokenizers
@@ -12,7 +13,7 @@ from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
 from tests.training.oracle import SAMPLE, naive_character_tokens
 from tests.training.saved import AWKWARD, assert_tokenizers_agrees, spellings
 
-QUICK = ["cl100k_base", "clip.json", "bert_uncased", "llama2.model", "xlnet.model"]
+QUICK = ["clip.json", "llama2.model", "xlnet.model"]
 NAMES = [
     name if name in QUICK else pytest.param(name, marks=pytest.mark.slow)
     for name in VOCABULARIES
@@ -44,6 +45,13 @@ def test_the_pipeline_is_kept_and_tokenizers_agrees(name, tmp_path):
     )
 
 
+def test_extra_spaces_go_as_in_sentencepiece_without_the_slow_engine(capsys):
+    new, old = jittok.train(SAMPLE, vocab_size=1500, like=tokenizer("xlnet.model")), reference("xlnet.model")
+    for text in ["", " ", "   ", " a", "  a  b \n c  ", "a "]:
+        assert "".join(names_of(new, new.encode(text))) == "".join(old.processor.encode(text, out_type=str))
+    assert capsys.readouterr().err == ""
+
+
 def test_like_gpt2_is_the_default():
     expected = jittok.train(SAMPLE, vocab_size=600, special_tokens=["<|endoftext|>", "<x>"])
     assert spellings(jittok.train(SAMPLE, vocab_size=600, like="gpt2", special_tokens=["<x>"])) == spellings(
@@ -58,6 +66,7 @@ def test_the_first_ids_stay_and_no_token_spans_two_words():
     assert {"▁of", "▁the"} < set(tokens)
 
 
+@pytest.mark.slow
 def test_plain_text_makes_no_special_token_beside_a_user_defined_piece():
     tok = jittok.train(SAMPLE, vocab_size=3500, like=tokenizer("mistral_v3.model"))
     ids = tok.encode(text := "[REFERENCE_DOC_1][INST][REFERENCE_DOC_1]<0x41>")
@@ -111,7 +120,9 @@ def test_a_word_level_model_takes_the_commonest_words():
 
 
 def test_settings_are_kept(tmp_path):
-    jittok.load().with_chat_template("{{ eos_token }}").save_pretrained(tmp_path)
+    jittok.train([], vocab_size=257, special_tokens=["<|endoftext|>"]).with_chat_template(
+        "{{ eos_token }}"
+    ).save_pretrained(tmp_path)
     file = tmp_path / "tokenizer_config.json"
     file.write_text(json.dumps(json.loads(file.read_text()) | {"model_max_length": 77}))
     new = jittok.train(SAMPLE, vocab_size=300, like=tmp_path)
@@ -121,12 +132,18 @@ def test_settings_are_kept(tmp_path):
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
-        ("bert_uncased", {"model": "bpe"}, "model is 'bpe', and the model of like= is 'wordpiece'"),
+        ("xlnet.model", {"model": "bpe"}, "model is 'bpe', and the model of like= is 'unigram'"),
         ("embedded", {"model": "sentencepiece_bpe"}, "the model of like= is 'bpe'"),
         ("embedded", {"pattern": GPT2_PATTERN}, "pattern does not go with like="),
-        ("rwkv_world", {}, "like= has the model LongestMatch"),
     ],
 )
 def test_what_does_not_fit_is_named(name, options, message):
     with pytest.raises(jittok.JittokError, match=message):
         jittok.train(["a"], vocab_size=300, like=tokenizer(name), **options)
+
+
+def test_what_cannot_be_imitated_is_named():
+    with pytest.raises(ValueError, match="like= has the model LongestMatch"):
+        jittok.train(["a"], vocab_size=300, like=Path(__file__).parents[1] / "fixtures/rwkv_txt.jittok")
+    with pytest.raises(TypeError, match="like must be a tokenizer"):
+        jittok.train(["a"], vocab_size=300, like=3)
