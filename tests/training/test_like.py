@@ -9,6 +9,8 @@ from tokenizers import models, pre_tokenizers
 
 import jittok
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
+from tests.model_folders.building import write
+from tests.model_folders.test_classes import CASES
 from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
 from tests.training.oracle import SAMPLE, naive_character_tokens
 from tests.training.saved import AWKWARD, assert_tokenizers_agrees, spellings
@@ -147,3 +149,13 @@ def test_what_cannot_be_imitated_is_named():
         jittok.train(["a"], vocab_size=300, like=Path(__file__).parents[1] / "fixtures/rwkv_txt.jittok")
     with pytest.raises(TypeError, match="like must be a tokenizer"):
         jittok.train(["a"], vocab_size=300, like=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "files", "config"), CASES, ids=[case[0] for case in CASES])
+@pytest.mark.filterwarnings("ignore:The text has no more")
+def test_every_class_of_transformers(name, files, config, tmp_path):
+    old = jittok.load(write(tmp_path / "old", files(), tokenizer_class=f"{name}Tokenizer", **config))
+    new = jittok.train([text for text in SAMPLE if text.isascii()], vocab_size=1000, like=old)
+    assert names_of(new, new.encode("")) == names_of(old, old.encode(""))
+    assert_tokenizers_agrees(new, tmp_path)
