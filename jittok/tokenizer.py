@@ -105,6 +105,7 @@ class Tokenizer:
         allowed_special: Allowed = (),
         spans: Literal["char", "byte"] | None = None,
         dropout: float = _NO_DROPOUT,
+        alpha: float | None = None,
         seed: int | None = None,
         threads: int | None = None,
     ) -> TokenBatch:
@@ -114,13 +115,27 @@ class Tokenizer:
 
         `texts` may be a column of NumPy, pandas, polars, datasets or Arrow. A null there has no ids.
 
-        `dropout` is the chance that BPE passes over a merge. One `seed` gives one result, on any `threads`.
+        `dropout` is the chance that BPE passes over a merge. With `alpha`, Unigram draws a segmentation: the
+        higher it is, the likelier the best. One `seed` gives one result, on any `threads`.
 
         >>> jittok.load().encode_batch(["Hello world", "!"]).tolist()
         [[15496, 995], [0]]
         """
-        job = self._job(add_special_tokens, allowed_special, spans, dropout, seed)
+        job = self._job(add_special_tokens, allowed_special, spans, dropout, seed, alpha)
         return self._encoder.batch(job, texts, threads)
+
+    def nbest(
+        self, text: str | bytes, n: int, *, add_special_tokens: bool = True, allowed_special: Allowed = ()
+    ) -> list[list[int]]:
+        """The ids of Unigram's `n` best segmentations, best first, or of all if there are fewer.
+
+        >>> tok = jittok.train(["ab ab ab"], vocab_size=261, model="unigram", progress=False)
+        >>> [[tok.id_to_token(each) for each in ids] for ids in tok.nbest("ab", 2)]
+        [['▁ab'], ['▁', 'a', 'b']]
+        """
+        from jittok.editing.segmentations import nbest
+
+        return nbest(self._encoder, text, n, add_special_tokens, allowed_special)
 
     def encode_buffer(
         self,
@@ -961,14 +976,19 @@ class Tokenizer:
         spans: str | None,
         dropout: float = _NO_DROPOUT,
         seed: int | None = None,
+        alpha: float | None = None,
     ) -> RowsJob[Any]:
         options = self._encoder.options(templated, allowed)
+        if alpha is not None:
+            from jittok.editing.segmentations import sampling_job
+
+            return sampling_job(self._encoder, options, alpha, seed, dropout, spans)
         if dropout is not _NO_DROPOUT or seed is not None:
-            from jittok.editing.dropout import DropoutJob, check_dropout
+            from jittok.editing.dropout import check_dropout, dropout_job
 
             check_dropout(dropout, seed, spans)
             if dropout:
-                return DropoutJob(self._encoder, options, dropout, seed)
+                return dropout_job(self._encoder, options, dropout, seed)
         if spans is not None:
             return _span_job()(self._encoder, options, spans)
         return IdsJob(self._encoder.plan, options)

@@ -7,6 +7,7 @@ that are left have been passed over. This is how tokenizers does it.
 from typing import NamedTuple
 
 from jittok.kernels.jit import I32, I64, U32, helper, kernel
+from jittok.kernels.models.draws import Draws, draw, first_state
 from jittok.kernels.models.merge import Runs
 from jittok.kernels.models.pair_table import (
     GONE,
@@ -20,22 +21,11 @@ from jittok.kernels.models.pair_table import (
 )
 from jittok.kernels.status import DONE
 from jittok.kernels.text.block import FIRST_MARKER, Pieces, Text, Tokens, emit_marker
-from jittok.kernels.text.hashing import ODD_1, ODD_2, mix
 
 DRAWS = 1 << 32
 MOST_WAITING = 64
 """Any further merge that is passed over is lost. Without a limit, a chance near 1 takes quadratic time."""
 _PLACE = 0xFFFFFFFF
-
-
-class Chance(NamedTuple):
-    threshold: int
-    """A merge is passed over in this many of `DRAWS` cases."""
-    seed: int
-    part_keys: I64
-    """What tells each part of a batch from the others, however they are shared among threads."""
-    first_part: I64
-    """One entry: the part that is the block's first row."""
 
 
 class Queue(NamedTuple):
@@ -65,14 +55,17 @@ def start_byte_runs(byte_ids: I32, text: Text, pieces: Pieces, tokens: Tokens, r
 
 
 @kernel
-def merge_with_dropout(table: PairTable, chance: Chance, runs: Runs, queue: Queue, tokens: Tokens) -> int:
+def merge_with_dropout(
+    table: PairTable, threshold: int, draws: Draws, runs: Runs, queue: Queue, tokens: Tokens
+) -> int:
+    """A merge is passed over in `threshold` of `DRAWS` cases."""
     row, row_end, state = -1, 0, 0
     for run in range(runs.count[0]):
         while runs.starts[run] >= row_end:
             row += 1
             row_end = tokens.row_ends[row]
-            state = mix(mix(chance.part_keys[chance.first_part[0] + row] ^ ODD_2, ODD_1) ^ chance.seed, ODD_1)
-        state = _merge(table, queue, tokens.ids, runs.starts[run], runs.ends[run], chance.threshold, state)
+            state = first_state(draws, row)
+        state = _merge(table, queue, tokens.ids, runs.starts[run], runs.ends[run], threshold, state)
     return DONE
 
 
@@ -87,8 +80,8 @@ def _merge(table: PairTable, queue: Queue, ids: U32, start: int, end: int, thres
     while size:
         best = heap[0]
         size = _pop(heap, size)
-        state += ODD_2
-        if mix(state, state ^ ODD_1) & DRAWS - 1 < threshold:
+        state, bits = draw(state)
+        if bits & DRAWS - 1 < threshold:
             if waiting < MOST_WAITING:
                 queue.waiting[waiting] = best
                 waiting += 1

@@ -51,7 +51,7 @@ def find_best_paths(
         if not score_paths(tables, lattice, data, start, end):
             return NO_UNKNOWN_TOKEN
         turn_path_round(tables, lattice, data, start, end)
-        count = _emit_path(tables, lattice, data, start, end, tokens.ids, count)
+        count = emit_path(tables, lattice.tokens, data, start, end, tokens.ids, count)
     return DONE
 
 
@@ -117,11 +117,10 @@ def turn_path_round(tables: UnigramTables, lattice: Lattice, data: U8, start: in
 
 
 @helper
-def _emit_path(
-    tables: UnigramTables, lattice: Lattice, data: U8, start: int, end: int, ids: U32, count: int
-) -> int:
+def emit_path(tables: UnigramTables, path: I32, data: U8, start: int, end: int, ids: U32, count: int) -> int:
+    """`path` has each token at the position where it starts."""
     while start < end:
-        token_id = lattice.tokens[start]
+        token_id = path[start]
         if token_id >= 0 and token_id != tables.unk_id:
             ids[count] = token_id
             count += 1
@@ -131,7 +130,7 @@ def _emit_path(
         run_end = start
         while run_end < end and (token_id < 0 or token_id == tables.unk_id):
             run_end += width_at(data, run_end) if token_id < 0 else tables.lengths[token_id]
-            token_id = lattice.tokens[run_end]
+            token_id = path[run_end]
         # tokenizers looks the fused text up again, so the unknown token's own spelling is never bytes.
         token_id, match_end = longest_match(tables.trie, tables.trie.nodes[0], data, start, run_end)
         if match_end == run_end and not tables.as_sentencepiece:
@@ -144,3 +143,30 @@ def _emit_path(
             count += 1
         start = run_end
     return count
+
+
+@helper
+def list_tokens(tables: UnigramTables, data: U8, start: int, end: int, found: I32) -> int:
+    """Put all that a path can take at `start` in `found`, and return their number."""
+    count, node = 0, tables.trie.nodes[0]
+    for position in range(start, end):
+        node = child(tables.trie, node, data[position])
+        if node == 0:
+            break
+        found[count] = value_of(node)
+        count += value_of(node) >= 0
+    if tables.unk_id >= 0 and (count == 0 or tables.lengths[found[0]] != width_at(data, start)):
+        found[count] = _UNKNOWN_CHARACTER
+        count += 1
+    return count
+
+
+@helper
+def end_of(tables: UnigramTables, data: U8, start: int, token_id: int) -> int:
+    return start + (width_at(data, start) if token_id < 0 else tables.lengths[token_id])
+
+
+@helper
+def row_of(tables: UnigramTables, token_id: int) -> int:
+    """Where its score is."""
+    return len(tables.scores) - 1 if token_id < 0 else token_id

@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from jittok.errors import UnsupportedError
-from jittok.kernels.models.dropout import MOST_WAITING, Chance, Queue, merge_with_dropout, start_byte_runs
+from jittok.kernels.models.draws import Draws
+from jittok.kernels.models.dropout import MOST_WAITING, Queue, merge_with_dropout, start_byte_runs
 from jittok.kernels.models.merge import drop_gone
 from jittok.kernels.models.pair_table import PairTable
 from jittok.kernels.sequence import sequence
@@ -34,7 +35,7 @@ class DropoutBpe:
         self._stage = stage
         self._pairs = plan.store.get("dropout", PairTable, lambda: _all_pairs(spec, stage))
 
-    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Callable[[Chance], Step]:
+    def bind(self, text: Text, pieces: Pieces, target: Tokens) -> Callable[[int, Draws], Step]:
         stage, runs = self._stage, new_runs(target.capacity)
         start: Step
         finish: Step
@@ -49,8 +50,8 @@ class DropoutBpe:
             np.empty(MOST_WAITING, np.int64),
             np.empty_like(target.ids),
         )
-        return lambda chance: sequence(
-            start, merge_with_dropout.bind(self._pairs, chance, runs, queue, symbols), finish
+        return lambda threshold, draws: sequence(
+            start, merge_with_dropout.bind(self._pairs, threshold, draws, runs, queue, symbols), finish
         )
 
 
