@@ -13,6 +13,8 @@ from jittok.kernels.text.block import start_before, width_at
 
 LONGEST_AGENDA = 10_000
 GAVE_UP = -1
+_MOST_CUTS = 10
+"""After these sentencepiece gives up, so there is no order of its own to follow."""
 _WHOLE = -3
 """In place of a token: the path has come to the start of the text."""
 
@@ -67,9 +69,10 @@ def find_paths(tables: UnigramTables, graph: Graph, search: Search, paths: I64) 
     """Put the first step of each path in `paths`, and return their number. `best` starts at -infinity."""
     end = graph.offsets[len(graph.offsets) - 1]
     _find_best_totals(tables, graph, search)
-    size, count, step = _push(search, 0, 0.0, 0.0, end, _WHOLE, -1), 0, 0
+    size = _push(search, 0, 0.0, 0.0, end, _WHOLE, -1)
+    count = step = cuts = 0
     while size and count < len(paths):
-        if 2 * step == len(search.steps):
+        if 2 * step == len(search.steps) or (search.rounds and cuts > _MOST_CUTS):
             return GAVE_UP
         slot = _pop(search, size)
         size -= 1
@@ -83,7 +86,7 @@ def find_paths(tables: UnigramTables, graph: Graph, search: Search, paths: I64) 
         else:
             size = _extend(tables, graph, search, size, bound, total, end, step)
         if size >= LONGEST_AGENDA:
-            size = _cut_short(search, size)
+            size, cuts = _cut_short(search, size), cuts + 1
         step += 1
     return count
 

@@ -57,7 +57,7 @@ class UnigramChoices:
     def best(self, data: U8, offsets: I64, n: int) -> Iterator[tuple[U32, I64]]:
         """The ids of each of the best paths through some pieces, and their number before each piece."""
         graph, paths = self._graph(data, offsets), np.empty(n, np.int64)
-        # Rounding makes the search wander, and on a long text that repeats itself it might never end.
+        # Rounding makes the search wander on a long text. Without it, a path takes a step a token at most.
         for rounds in (True, False)[not self._tables.as_sentencepiece :]:
             search = self._new_search(graph, n, rounds)
             if (count := find_paths(self._tables, graph, search, paths)) != GAVE_UP:
