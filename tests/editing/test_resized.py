@@ -20,7 +20,7 @@ def spelled(tok, text):
     return [tok.id_to_token(each) for each in tok.encode(text, add_special_tokens=False)]
 
 
-@pytest.mark.parametrize("model", ["bpe", "sentencepiece_bpe", "wordpiece"])
+@pytest.mark.parametrize("model", with_slow(["bpe", "sentencepiece_bpe"], ["wordpiece"]))
 def test_it_equals_training_to_that_size(model, tmp_path):
     def trained(size):
         return jittok.train(
@@ -41,7 +41,7 @@ def test_it_equals_training_to_that_size(model, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    with_slow(["llama2.json", "FacebookAI/roberta-base"], ["llama3.json", "clip.json", "mistral.json"]),
+    with_slow(["llama2.json"], ["FacebookAI/roberta-base", "llama3.json", "clip.json", "mistral.json"]),
 )
 def test_a_json_file_keeps_its_first_merges(name, tmp_path):
     tok, small = tokenizer(name), tokenizer(name).resized(6000)
@@ -65,6 +65,7 @@ def test_a_json_file_keeps_its_first_merges(name, tmp_path):
     assert_survives_saving(small, tmp_path, TEXTS)
 
 
+@pytest.mark.slow
 def test_a_rank_file_keeps_its_lowest_ranks(tmp_path):
     small = tokenizer("llama3").resized(5256)
     ranks = {
@@ -78,7 +79,7 @@ def test_a_rank_file_keeps_its_lowest_ranks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", with_slow(["llama2.model", "t5.model"], ["nerdstash_v2.model", "xlnet.model"])
+    "name", with_slow(["llama2.model"], ["t5.model", "nerdstash_v2.model", "xlnet.model"])
 )
 def test_a_model_file_keeps_its_best_pieces(name, tmp_path):
     model = sentencepiece_model_pb2.ModelProto.FromString(VOCABULARIES[name].find_file().read_bytes())
@@ -96,6 +97,7 @@ def test_a_model_file_keeps_its_best_pieces(name, tmp_path):
     assert_survives_saving(small, tmp_path, TEXTS, as_json=False)
 
 
+@pytest.mark.slow
 def test_a_trained_unigram_keeps_its_best_scored(tmp_path):
     large = jittok.train(DOCUMENTS, vocab_size=1900, model="unigram", progress=False)
     small, scores = large.resized(1700), large.tables.scores

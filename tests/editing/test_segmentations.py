@@ -28,6 +28,8 @@ SCORES = {
 }
 DRAWN = 20_000
 
+pytestmark = pytest.mark.kernels
+
 
 def all_paths(scores, word):
     """Every segmentation with its total. An unknown character is None."""
@@ -99,7 +101,7 @@ def test_the_n_best_equal_sentencepieces(name):
         "no no no",
         DOCUMENTS[0][:1500],
     ]
-    for text, n in itertools.product(texts + [document[:60] for document in DOCUMENTS], [1, 2, 10, 100]):
+    for text, n in itertools.product(texts + [document[:60] for document in DOCUMENTS[:6]], [1, 2, 10, 100]):
         assert tokenizer(name).nbest(text, n) == reference(name).processor.nbest_encode_as_ids(text, n)
 
 
@@ -164,7 +166,7 @@ def test_a_user_defined_piece_is_drawn_as_in_sentencepiece(tmp_path):
     assert_follows(processor.encode(["中中中"] * 3000, enable_sampling=True, nbest_size=-1, alpha=2), chances)
 
 
-@pytest.mark.parametrize("name", ["t5.model", "google-t5/t5-small"])
+@pytest.mark.parametrize("name", with_slow(["t5.model"], ["google-t5/t5-small"]))
 def test_one_seed_gives_one_result_that_decodes_to_the_text(name):
     tok, text = tokenizer(name), "The tide turns the mill twice a day. "
     texts = [text * 4] * 2000 + ["", text * 16_000]

@@ -44,6 +44,7 @@ def public_objects():
         "Explanation.piece": explanation.pieces[0],
         "Frequencies": frequencies,
         "Found": tok.search(" tokens"),
+        "Audit": tok.audit(),
         "Profile": profile,
         "Profile.stage": profile.total,
         "Comparison": comparison,
