@@ -129,9 +129,9 @@ class Tokenizer:
     ) -> list[list[int]]:
         """The ids of Unigram's `n` best segmentations, best first, or of all if there are fewer.
 
-        >>> tok = jittok.train(["ab abc"] * 9, vocab_size=262, model="unigram", progress=False)
+        >>> tok = jittok.train(["ab abc"] * 9, vocab_size=289, model="unigram", progress=False)
         >>> [[tok.id_to_token(each) for each in ids] for ids in tok.nbest("ab", 2)]
-        [['▁ab'], ['▁', 'a', 'b']]
+        [['▁ab'], ['▁', 'ab']]
         """
         from jittok.editing.segmentations import nbest
 
