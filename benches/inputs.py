@@ -192,5 +192,12 @@ def head(documents: list[bytes], byte_count: int) -> list[bytes]:
     return kept
 
 
+def training_split(name: str, megabytes: float) -> tuple[list[bytes], list[bytes]]:
+    """At most `megabytes` of a corpus to learn from, and 2 MB of every tenth document, which is held out."""
+    documents = corpus(name)
+    rest = [document for index, document in enumerate(documents) if index % 10] or documents
+    return head(rest, capped(megabytes)), head(documents[::10], capped(2))
+
+
 def as_strings(documents: Sequence[bytes]) -> list[str]:
     return [document.decode() for document in documents]

@@ -8,7 +8,7 @@ import tiktoken
 import jittok
 from benches import inputs, old_tokenizers
 from benches.race import Contender, Work
-from benches.settings import OPTIONS, THREADS, capped
+from benches.settings import OPTIONS, THREADS
 from jittok.spec.byte_alphabet import CODE_POINTS
 from jittok.spec.pre_tokenizers import GPT2_PATTERN
 
@@ -64,11 +64,9 @@ def _contenders(documents, size):
 @pytest.mark.parametrize("peers", ["tokenizers", "fastest"])
 @pytest.mark.parametrize("corpus", inputs.corpus_names("prose", "multilingual", "cjk"))
 def bench_training(race, corpus, peers, threads):
-    """Every tenth document is held out. A result counts if it compresses them as the first peer's does."""
-    documents = inputs.corpus(corpus)
-    held_out = inputs.as_strings(inputs.head(documents[::10], capped(2)))
-    rest = [document for index, document in enumerate(documents) if index % 10] or documents
-    documents = inputs.head(rest, capped(MEGABYTES.get(corpus, 15)))
+    """A result counts if it compresses held-out text as the first peer's does."""
+    documents, held_out = inputs.training_split(corpus, MEGABYTES.get(corpus, 15))
+    held_out = inputs.as_strings(held_out)
     byte_count = sum(map(len, documents))
     size = min(TOKENS, 256 + byte_count // 50)
     field = _contenders(documents, size)

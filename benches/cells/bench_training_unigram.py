@@ -8,7 +8,7 @@ import pytest
 import jittok
 from benches import inputs, old_tokenizers
 from benches.race import Contender, Work
-from benches.settings import OPTIONS, THREADS, capped
+from benches.settings import OPTIONS, THREADS
 
 TOKENS, TOLERANCE = 32_000, 0.02
 
@@ -58,16 +58,13 @@ def _lines(documents):
 
 
 def _run(race, corpus, megabytes, peers):
-    """Every tenth document is held out. Ours counts if they take at most 2% more tokens than a peer's."""
-    documents = inputs.corpus(corpus)
-    held_out = _lines(inputs.head(documents[::10], capped(2)))
-    rest = [document for index, document in enumerate(documents) if index % 10] or documents
-    documents = inputs.head(rest, capped(megabytes))
+    """Ours counts if held-out text takes at most 2% more tokens than a peer's."""
+    documents, held_out = inputs.training_split(corpus, megabytes)
     byte_count = sum(map(len, documents))
     alphabet = set(b"".join(documents).decode())
     size = min(TOKENS, 300 + len(alphabet) + byte_count // 50)
     # New characters cost jittok a token for each byte, and a peer one unknown token for a whole run.
-    held_out = [line for line in held_out if alphabet.issuperset(line)]
+    held_out = [line for line in _lines(held_out) if alphabet.issuperset(line)]
     token_counts = {}
 
     def contender(name):

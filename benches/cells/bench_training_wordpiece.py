@@ -8,7 +8,7 @@ import pytest
 import jittok
 from benches import inputs, old_tokenizers
 from benches.race import Contender, Work
-from benches.settings import THREADS, capped
+from benches.settings import THREADS
 
 TOKENS, TOLERANCE = 32_000, 0.02
 MEGABYTES = {"prose": 30, "cjk": 4}
@@ -66,11 +66,9 @@ def _sentencepiece(size):
 @pytest.mark.parametrize("corpus", inputs.corpus_names("prose", "multilingual", "cjk"))
 @pytest.mark.parametrize("model", ["wordpiece", "sentencepiece_bpe"])
 def bench_training_merges(race, model, corpus, threads):
-    """Every tenth document is held out. jittok may spend 2% more tokens on them than the peer."""
-    documents = inputs.corpus(corpus)
-    held_out = inputs.as_strings(inputs.head(documents[::10], capped(2)))
-    rest = [document for index, document in enumerate(documents) if index % 10] or documents
-    documents = inputs.head(rest, capped(MEGABYTES.get(corpus, 100)))
+    """jittok may spend 2% more tokens on held-out text than the peer."""
+    documents, held_out = inputs.training_split(corpus, MEGABYTES.get(corpus, 100))
+    held_out = inputs.as_strings(held_out)
     byte_count = sum(map(len, documents))
     characters = len(set().union(*inputs.as_strings(documents)))
     size = min(TOKENS, 300 + 2 * characters + byte_count // 100)

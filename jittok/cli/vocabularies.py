@@ -1,5 +1,7 @@
 """The commands about a tokenizer itself: `info`, `convert` and `train`."""
 
+import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,20 @@ def _target(context: click.Context, option: click.Parameter, target: str) -> str
         raise click.BadParameter(f"{target!r} must end in {' or '.join(_SUFFIXES)}")
     if not Path(target).parent.is_dir():
         raise click.BadParameter(f"the folder of {target!r} does not exist")
+    if not os.access(Path(target).parent, os.W_OK):
+        raise click.BadParameter(f"the folder of {target!r} cannot be written to")
     return target
+
+
+def _check_can_hold(target: Path, choices: dict[str, Any]) -> None:
+    """What a format refuses is the model or the pipeline, so a run on one letter shows it."""
+    from jittok.formats.saving import contents
+    from jittok.training.learner import MOST_IDS
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The real run gives those that apply.
+        trial = jittok.train(["a"], vocab_size=MOST_IDS, threads=1, progress=False, **choices)
+    contents(engine_of(trial).spec, target)
 
 
 @click.command()
@@ -59,11 +74,11 @@ def train(paths: tuple[str, ...], out: str, in_json: bool, **given: Any) -> None
     A PATH is a file, a folder, a glob or a URL. With none, or with -, read standard input.
     """
     options.check_field(paths, given)
-    if given["model"] not in (None, "bpe") and Path(out).suffix.lower() == ".tiktoken":
-        raise click.UsageError(
-            f"A .tiktoken file cannot hold --model {given['model']}. Use .json or .jittok."
-        )
-    chosen = {name: value for name in ("model", "pattern") if (value := given.pop(name)) is not None}
+    names = "model", "like", "pattern", "special_tokens"
+    chosen = {name: value for name in names if (value := given.pop(name)) is not None}
+    if "like" in chosen:
+        chosen["like"] = jittok.load(chosen["like"])
+    _check_can_hold(Path(out), chosen)
     tok = jittok.train(files=paths or "-", **chosen, **given)
     tok.save(out)
     report({"saved": out, "vocab_size": tok.vocab_size, "special_tokens": tok.special_tokens}, in_json)

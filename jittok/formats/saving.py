@@ -15,22 +15,10 @@ _WRITERS = {".jittok": "native", ".json": "tokenizer_json.writer", ".tiktoken": 
 
 def save(spec: Spec, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all."""
-    from jittok.formats.checks import check
-
     if not isinstance(path, str | os.PathLike):
         raise errors.InvalidTypeError(f"path must be a str or a Path, not {type(path).__name__}.")
     target = Path(os.fsdecode(path))
-    writer = _WRITERS.get(target.suffix.lower())
-    if writer is None:
-        raise errors.UnsupportedError(
-            f"Cannot save as {label(target)}: end the name with {' or '.join(_WRITERS)}."
-        )
-    check(spec, f"Cannot save {label(target)}")
-    try:
-        data = import_module(f"jittok.formats.{writer}").dumps(spec)
-    except errors.UnsupportedError as error:
-        reason = str(error).rstrip(".")
-        raise errors.UnsupportedError(f"Cannot save {label(target)}: {reason}. Save it as .jittok.") from None
+    data = contents(spec, target)
     try:
         with replacing(target) as file:
             file.write(data)
@@ -40,3 +28,21 @@ def save(spec: Spec, path: str | os.PathLike[str]) -> None:
         raise errors.StorageError(f"Cannot save {label(target)}: {error.strerror}.") from error
     except ValueError as error:
         raise errors.InvalidValueError(f"Cannot save {label(target)}: {error}.") from None
+
+
+def contents(spec: Spec, target: Path) -> bytes:
+    """What a file of that name would hold, or the reason that it cannot."""
+    from jittok.formats.checks import check
+
+    writer = _WRITERS.get(target.suffix.lower())
+    if writer is None:
+        raise errors.UnsupportedError(
+            f"Cannot save as {label(target)}: end the name with {' or '.join(_WRITERS)}."
+        )
+    check(spec, f"Cannot save {label(target)}")
+    try:
+        data: bytes = import_module(f"jittok.formats.{writer}").dumps(spec)
+    except errors.UnsupportedError as error:
+        reason = str(error).rstrip(".")
+        raise errors.UnsupportedError(f"Cannot save {label(target)}: {reason}. Save it as .jittok.") from None
+    return data

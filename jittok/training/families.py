@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from jittok.errors import InvalidValueError
 from jittok.formats.tiktoken import ranks
 from jittok.formats.tiktoken.known_ranks import Overrides
 from jittok.formats.vocab_txt import bert_template
@@ -23,7 +22,7 @@ from jittok.spec.pre_tokenizers import GPT2_PATTERN, BertPreTokenizer, ByteLevel
 from jittok.spec.roles import with_role_ids
 from jittok.spec.tokenizer import AddedToken, Spec
 from jittok.spec.vocabulary import Vocabulary
-from jittok.training.outline import BYTE_TOKEN, BYTE_VOCABULARY, NAME, NO_MERGES, SPACE, Learnable, Outline
+from jittok.training.outline import BYTE_VOCABULARY, NAME, NO_MERGES, SPACE, Learnable, Outline
 
 _WORDS_AND_RUNS = Split(Pattern(f"{SPACE}?[^{SPACE}]+|{SPACE}+(?![^{SPACE}])", "oniguruma"))
 """A word takes one space with it, and the rest of a run of spaces is a piece of its own."""
@@ -65,10 +64,6 @@ def character_level(family: str, special_tokens: tuple[str, ...]) -> Outline:
     if family == "wordpiece":
         spec = replace(spec, pre_tokenizers=(BertPreTokenizer(),), decoders=(WordPieceDecoder("##", True),))
     else:
-        for name in (name for name in names if name == SPACE or BYTE_TOKEN.fullmatch(name)):
-            raise InvalidValueError(
-                f"The special token {name!r} is how {family} spells a space or a byte. Use another name."
-            )
         normalizers, decoders = (Prepend(SPACE), Replace(" ", SPACE)), space_decoders(True, True)
         spec = replace(spec, normalizers=normalizers, pre_tokenizers=(_WORDS_AND_RUNS,), decoders=decoders)
     roles = {role: ids[name] for role, known in _ROLE_NAMES.items() for name in known[::-1] if name in ids}

@@ -1,9 +1,11 @@
 """Learn BPE or WordPiece by merging pairs. WordPiece keeps the tokens, and forgets how they were made."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from jittok.kernels.jit import I64
 from jittok.progress import progress
 from jittok.spec.models import Bpe, WordPiece
 from jittok.spec.tokenizer import Spec
@@ -12,8 +14,12 @@ from jittok.training.learner import Learner
 from jittok.training.outline import Outline
 from jittok.training.tally import Rows
 
-Merged = dict[str, tuple[str, str]]
-"""Each new token with its halves, in the order of learning."""
+
+class _Made(NamedTuple):
+    spellings: list[str]
+    """Of each symbol, the alphabet's first. One that is left out has an empty spelling."""
+    symbols: dict[str, int]
+    """Each new token's symbol, in the order of learning."""
 
 
 def merged(outline: Outline, model: Bpe | WordPiece, pieces: Rows, vocab_size: int, shows_bar: bool) -> Spec:
@@ -21,12 +27,12 @@ def merged(outline: Outline, model: Bpe | WordPiece, pieces: Rows, vocab_size: i
     if isinstance(model, WordPiece):
         words = _no_longer_than(words, model.max_input_chars_per_word)
     alphabet = alphabet_of(outline, words, vocab_size)
-    made = _learn(outline, words, alphabet, shows_bar) if alphabet.spare else {}
-    tokens = outline.vocabulary([*alphabet.tokens, *made])
+    made, merges = _learn(outline, words, alphabet, shows_bar)
+    tokens = outline.vocabulary([*alphabet.tokens, *made.symbols])
     if isinstance(model, Bpe):
-        ids = {token: id_ for id_, token in enumerate(tokens)}
-        rows = (ids[part] for token, halves in made.items() for part in (*halves, token))
-        model = replace(model, merges=np.fromiter(rows, np.int32).reshape(-1, 3))
+        ids = {token: id_ for id_, token in enumerate(tokens)} | {"": -1}
+        rows = np.array([ids[spelling] for spelling in made.spellings], np.int32)[merges]
+        model = replace(model, merges=rows[rows[:, 2] >= 0])
     return outline.filled(tokens, model)
 
 
@@ -39,37 +45,39 @@ def _no_longer_than(words: Words, most: int) -> Words:
     return Words(words.forms[np.repeat(kept, lengths)], offsets, words.counts[kept])
 
 
-def _learn(outline: Outline, words: Words, alphabet: Alphabet, shows_bar: bool) -> Merged:
-    """A token that cannot be told from another is left out, with all that is made from it."""
-    if len(words.counts) == 0:
-        return {}
-    symbols = np.zeros(alphabet.forms[-1] + 1, np.uint32)
-    symbols[alphabet.forms] = np.arange(len(alphabet.forms))
+def _learn(outline: Outline, words: Words, alphabet: Alphabet, shows_bar: bool) -> tuple[_Made, I64]:
+    """The tokens, and the learner's merges of symbols.
+
+    A token that cannot be told from another is left out, with all that is made from it.
+    """
     first, wanted, most = len(alphabet.forms), alphabet.spare, 2 * alphabet.spare + 1024
+    if not wanted or len(words.counts) == 0:
+        return _Made(alphabet.tokens, {}), np.empty((0, 3), np.int64)
+    symbols = np.zeros(alphabet.forms[-1] + 1, np.uint32)
+    symbols[alphabet.forms] = np.arange(first)
     while True:
         learner = Learner(symbols[words.forms], words.offsets, words.counts, first, most)
-        spellings = list(alphabet.tokens)
-        made: Merged = {}
+        made = _Made(list(alphabet.tokens), {})
         with progress(wanted, "Merging", " merges", shows_bar) as advance:
-            while (before := len(made)) < wanted and (count := learner.merge(wanted - before)):
-                _spell(outline, learner.merges()[-count:, :2].tolist(), spellings, made)
-                advance(len(made) - before)
-        if len(made) == wanted or len(spellings) < first + most:
-            return made
+            while (before := len(made.symbols)) < wanted and (count := learner.merge(wanted - before)):
+                _spell(outline, learner.merges()[-count:], made)
+                advance(len(made.symbols) - before)
+        if len(made.symbols) == wanted or len(made.spellings) < first + most:
+            return made, learner.merges()
         most *= 8
 
 
-def _spell(outline: Outline, pairs: list[list[int]], spellings: list[str], made: Merged) -> None:
-    """Add a spelling for each pair, which is empty if it is left out."""
-    prefix, suffix = outline.prefix, outline.suffix
-    for left_symbol, right_symbol in pairs:
+def _spell(outline: Outline, merges: I64, made: _Made) -> None:
+    """It keeps no list or tuple for each merge: so many of those set off the garbage collector."""
+    prefix, suffix, (spellings, symbols) = outline.prefix, outline.suffix, made
+    for left_symbol, right_symbol, symbol in zip(*merges.T.tolist(), strict=True):
         left, right = spellings[left_symbol], spellings[right_symbol]
         token = left + right[len(prefix) :]
         gains_affix = (prefix and token.startswith(prefix) and not left.startswith(prefix)) or (
             suffix and token.endswith(suffix) and not right.endswith(suffix)
         )
-        if left and right and not gains_affix and token not in made and outline.is_free(token):
-            made[token] = left, right
+        if left and right and not gains_affix and token not in symbols and outline.is_free(token):
+            symbols[token] = symbol
         else:
             token = ""
         spellings.append(token)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
@@ -81,17 +82,14 @@ class Outline:
         steps = (WORD_STARTS, *steps) if self.is_byte_level else (*steps, WORD_STARTS)
         return Encoder(Plan(replace(spec, pre_tokenizers=steps)))
 
-    def numbered(self, learned: Iterable[str]) -> dict[str, int]:
-        """The id of every token, in the order of the ids."""
-        return {token: id_ for id_, token in enumerate(dict.fromkeys([*self._first, *learned, *self._last]))}
-
     def vocabulary(self, learned: Iterable[str]) -> list[str]:
         """The model's own tokens, whose ids count from 0."""
         return list(dict.fromkeys([*self._first, *learned, *self.inside]))
 
     def filled(self, tokens: list[str], model: Learnable) -> Spec:
         """`tokens` is what `vocabulary` gave. The model's `unk_id` is still the old one."""
-        spec, ids = self.spec, self.numbered(tokens)
+        spec, ids = self.spec, {token: id_ for id_, token in enumerate(tokens) if token in self.kept}
+        ids |= zip([name for name in self._last if name not in ids], count(len(tokens)))
 
         def moved(id_: int | None) -> int | None:
             return None if id_ is None else ids[self._old[id_]]

@@ -24,7 +24,7 @@ from jittok.training.counting import count_pieces, stages_of
 from jittok.training.imitating import names_of, outline_like
 from jittok.training.learner import MOST_IDS, checked_size, warn_of_shortfall
 from jittok.training.merging import merged
-from jittok.training.outline import Outline
+from jittok.training.outline import BYTE_TOKEN, SPACE, Outline
 from jittok.training.tally import Rows
 
 MODELS = ("bpe", "unigram", "wordpiece", "sentencepiece_bpe")
@@ -56,12 +56,8 @@ def trained(
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}. Pass [text], or a path as files=.")
     outline, threads = _outline(choices), thread_count(threads)
-    given = "the bytes and special tokens" if outline.is_byte_level else "the special tokens"
-    if outline.falls_back:
-        given = "the 256 bytes, the special tokens and a space, before the text's alphabet"
-    elif not outline.is_byte_level:
-        given += ", before the text's alphabet"
-    vocab_size = checked_size("vocab_size", vocab_size, max(least_size(outline), 1), MOST_IDS, f" ({given})")
+    least, reason = max(least_size(outline), 1), f" ({_what_is_fixed(outline)})"
+    vocab_size = checked_size("vocab_size", vocab_size, least, MOST_IDS, reason)
     encoder = outline.counter
 
     if files is not None:
@@ -83,8 +79,17 @@ def trained(
     return spec
 
 
+def _what_is_fixed(outline: Outline) -> str:
+    if outline.falls_back:
+        return "the 256 bytes, the special tokens and a space, before the text's alphabet"
+    if outline.is_byte_level:
+        return "the bytes and special tokens"
+    return "the special tokens, before the text's alphabet"
+
+
 def _outline(choices: Choices) -> Outline:
-    model, like, pattern, names = *choices[:3], _checked_names(choices.special_tokens)
+    model, like, pattern, special_tokens = choices
+    names = _checked_names(special_tokens)
     if model is not None and model not in MODELS:
         raise InvalidValueError(f"model must be one of {', '.join(map(repr, MODELS))}, not {model!r:.60}.")
     if like is not None:
@@ -108,12 +113,19 @@ def _outline(choices: Choices) -> Outline:
         )
     else:
         outline = families.character_level(model, names)
-    for name in names if outline.is_byte_level else ():
-        if len(name) == 1 and ord(name) in CODE_POINTS.tolist():
-            raise InvalidValueError(
-                f"The special token {name!r} is how a byte is spelled. Use a longer name."
-            )
+    for name in names:
+        _check_is_no_letter(name, outline)
     return outline
+
+
+def _check_is_no_letter(name: str, outline: Outline) -> None:
+    """Plain text needs these tokens, and would lose characters wherever special tokens are skipped."""
+    if outline.is_byte_level and len(name) == 1 and ord(name) in CODE_POINTS.tolist():
+        raise InvalidValueError(f"The special token {name!r} is how a byte is spelled. Use a longer name.")
+    if outline.falls_back and (name == SPACE or BYTE_TOKEN.fullmatch(name)):
+        raise InvalidValueError(
+            f"The special token {name!r} is how this model spells a space or a byte. Use another name."
+        )
 
 
 def _checked_names(special_tokens: object) -> tuple[str, ...]:
@@ -149,8 +161,12 @@ def _learned(outline: Outline, pieces: Rows, vocab_size: int, threads: int, show
         from jittok.training.scoring import scored
 
         return scored(outline, model, pieces, vocab_size, threads, shows_bar)
-    if not isinstance(model, WordLevel):
-        return merged(outline, model, pieces, vocab_size, shows_bar)
+    if isinstance(model, WordLevel):
+        return _commonest_words(outline, model, pieces, vocab_size)
+    return merged(outline, model, pieces, vocab_size, shows_bar)
+
+
+def _commonest_words(outline: Outline, model: WordLevel, pieces: Rows, vocab_size: int) -> Spec:
     data, offsets = spell(*pieces.strings()) if outline.is_byte_level else pieces.strings()
     whole = data.tobytes()
     words = (whole[start:end].decode() for start, end in pairwise(offsets.tolist()))

@@ -57,9 +57,20 @@ def test_every_name_is_documented():
     assert [name for name in PATTERNS if f"`{name}`" not in page] == []
 
 
-@pytest.mark.parametrize("word", ["cl100k", "GPT-2", "llama-3", "o200k", "qwen2"])
-def test_a_misspelled_name_is_an_error(word, small):
-    with pytest.raises(ValueError, match=r"not one of the known names.*Did you mean"):
+@pytest.mark.parametrize(
+    ("word", "meant"),
+    [
+        ("cl100k", "cl100k_base"),
+        ("GPT-2", "gpt2"),
+        ("llama-3", "llama3"),
+        ("qwen2", "qwen"),
+        ("p50k", "p50k_base"),
+        ("GPT-4", "cl100k_base"),
+        ("gpt-4o", "o200k_base"),
+    ],
+)
+def test_a_misspelled_name_is_an_error(word, meant, small):
+    with pytest.raises(ValueError, match=f"not one of the known names.*Did you mean '{meant}'"):
         small.with_pattern(word)
 
 

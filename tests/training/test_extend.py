@@ -18,7 +18,12 @@ from tests.training.oracle import SAMPLE, naive_merges
 TEXTS = [*SAMPLE, "ᚠᚢᚦ ᚠᚢᚦᚨ 𓀀𓀁 <0x41> <s> </w> <|endoftext|>\n\n" * 20]
 COUNT = 300
 SLOW = ["cl100k_base", "llama3", "llama3.json", "qwen3", "deepseek_v4", "clip.json", "llama2.model"]
-SLOW += ["EleutherAI/pythia-70m", "FacebookAI/roberta-base", "HuggingFaceTB/SmolLM2-135M-Instruct"]
+SLOW += [
+    "mistral.json",
+    "EleutherAI/pythia-70m",
+    "FacebookAI/roberta-base",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
 
 
 def assert_extends(old, path, texts=TEXTS, count=COUNT):
@@ -34,9 +39,7 @@ def assert_extends(old, path, texts=TEXTS, count=COUNT):
     return new, saved.tokenizer
 
 
-@pytest.mark.parametrize(
-    "name", ["embedded", "mistral.json", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)]
-)
+@pytest.mark.parametrize("name", ["embedded", *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW)])
 def test_published_vocabularies(name, tmp_path):
     old = tokenizer(name)
     new, saved = assert_extends(old, tmp_path / "tokenizer.json")

@@ -126,3 +126,28 @@ def test_the_command_takes_the_same_choices(choice, tmp_path):
     )
     jittok.train(SAMPLE, vocab_size=3000, **choice).save(tmp_path / "b.json")
     assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
+
+
+@pytest.mark.parametrize("choice", ["--model=unigram", "--model=sentencepiece_bpe", "--like=like.json"])
+def test_the_command_refuses_a_format_before_it_reads(choice, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    train(["a"], "wordpiece", 2).save("like.json")
+    assert main(["train", "absent.txt", "-o", "a.tiktoken", "--vocab-size=3000", choice])
+    assert "a rank file cannot express" in capfd.readouterr().err
+    assert not (tmp_path / "a.tiktoken").exists()
+
+
+@pytest.mark.parametrize("name", ["▁", "<0x41>"])
+@pytest.mark.parametrize("model", WITH_BYTES)
+def test_like_refuses_a_special_token_that_plain_text_needs(model, name):
+    with pytest.raises(ValueError, match="spells a space or a byte"):
+        jittok.train(["a"], vocab_size=300, like=train([], model, 258), special_tokens=[name])
+
+
+@pytest.mark.parametrize("model", ["wordpiece", "sentencepiece_bpe"])
+def test_resized_is_training_to_that_size(model, tmp_path):
+    texts = [*(text for text in SHORT if text.isascii()), *["## ##a <unk> <0x41> [SEP]"] * 9]
+    large, small = (train(texts, model, size, special_tokens=["[CLS]", "[SEP]"]) for size in (420, 390))
+    large.resized(390).save(tmp_path / "a.json")
+    small.save(tmp_path / "b.json")
+    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()

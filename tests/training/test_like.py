@@ -15,7 +15,7 @@ from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
 from tests.training.oracle import SAMPLE, naive_character_tokens
 from tests.training.saved import AWKWARD, assert_tokenizers_agrees, spellings
 
-QUICK = ["clip.json", "llama2.model", "xlnet.model"]
+QUICK = ["llama2.model", "xlnet.model"]
 NAMES = [
     name if name in QUICK else pytest.param(name, marks=pytest.mark.slow)
     for name in VOCABULARIES

@@ -24,7 +24,11 @@ def tokens_of(tok):
     return [tok.token_bytes(token_id) for token_id in range(tok.vocab_size)]
 
 
-@pytest.mark.parametrize("pattern", PATTERNS[:4])
+def two_quick(patterns):
+    return [*patterns[:2], *(pytest.param(each, marks=pytest.mark.slow) for each in patterns[2:])]
+
+
+@pytest.mark.parametrize("pattern", two_quick(PATTERNS[:4]))
 def test_tokens_equal_the_oracle(pattern):
     texts = [text[:120] for text in SAMPLE]
     assert tokens_of(jittok.train(texts, vocab_size=356, pattern=pattern)) == naive_tokens(
@@ -39,7 +43,7 @@ def test_ties_go_to_the_lowest_ids():
     )
 
 
-@pytest.mark.parametrize("pattern", PATTERNS)
+@pytest.mark.parametrize("pattern", two_quick(PATTERNS))
 def test_the_references_agree_on_both_files(pattern, tmp_path):
     tok = jittok.train(SAMPLE[::2], vocab_size=1200, pattern=pattern, special_tokens=[END, "PAD"])
     assert (tok.vocab_size, tok.special_tokens, tok.eos_id) == (1200, {END: 1198, "PAD": 1199}, 1198)

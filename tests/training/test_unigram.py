@@ -175,6 +175,7 @@ def test_only_a_model_of_bytes_takes_broken_utf8(words):
     assert learned(words, 300, whole_characters=False).keys() >= words.keys()
 
 
+@pytest.mark.slow
 def test_the_kernels_give_the_same_as_plain_python():
     program = """
         import numpy as np

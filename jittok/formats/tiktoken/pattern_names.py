@@ -12,6 +12,8 @@ PATTERNS = {
     **{encoding.name: encoding.pattern for encoding in [*OPENAI.values(), *BY_SHA256.values()]},
     "tekken": TEKKEN_PATTERN,
 }
+_MEANT = {"p50k": "p50k_base", "r50k": "r50k_base", "gpt4": "cl100k_base", "gpt4o": "o200k_base"}
+"""Words for which the nearest spelling is no name, or another tokenizer's."""
 _LIKE_A_NAME = re.compile(r"\s*[A-Za-z][\w./ -]+\s*", re.ASCII)
 
 
@@ -23,7 +25,9 @@ def pattern_of(given: str, stacklevel: int) -> str:
         from difflib import get_close_matches
 
         problem = f"pattern={given!r:.80} is not one of the known names, which are {', '.join(PATTERNS)}."
-        for close in get_close_matches(given.strip().lower(), PATTERNS, 1, 0.65):
+        word = given.strip().lower()
+        meant = _MEANT.get(word.replace("-", ""))
+        for close in [meant] if meant else get_close_matches(word, PATTERNS, 1, 0.65):
             raise InvalidValueError(f"{problem} Did you mean {close!r}? A literal word goes in (?:...).")
         warnings.warn(
             f"{problem} It is taken as a regular expression, which matches only that word. If that is meant, "
