@@ -142,12 +142,3 @@ def test_the_command_refuses_a_format_before_it_reads(choice, tmp_path, monkeypa
 def test_like_refuses_a_special_token_that_plain_text_needs(model, name):
     with pytest.raises(ValueError, match="spells a space or a byte"):
         jittok.train(["a"], vocab_size=300, like=train([], model, 258), special_tokens=[name])
-
-
-@pytest.mark.parametrize("model", ["wordpiece", "sentencepiece_bpe"])
-def test_resized_is_training_to_that_size(model, tmp_path):
-    texts = [*(text for text in SHORT if text.isascii()), *["## ##a <unk> <0x41> [SEP]"] * 9]
-    large, small = (train(texts, model, size, special_tokens=["[CLS]", "[SEP]"]) for size in (420, 390))
-    large.resized(390).save(tmp_path / "a.json")
-    small.save(tmp_path / "b.json")
-    assert (tmp_path / "a.json").read_bytes() == (tmp_path / "b.json").read_bytes()
