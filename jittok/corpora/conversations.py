@@ -13,13 +13,14 @@ from jittok.batch import TokenBatch
 from jittok.corpora import in_memory, records
 from jittok.corpora.bundles import Bundle, FileRange
 from jittok.corpora.packing import Encoded
-from jittok.corpora.parsers.fields import ABSENT, EACH, value_at
+from jittok.corpora.parsers.fields import ABSENT, EACH, places_of_tools, value_at
 from jittok.corpora.parsers.json_fields import WholeParser, json_kind
 from jittok.corpora.parsers.json_records import JsonRecords, json_records
 from jittok.corpora.readers import Tally, parsed
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import Skipped, Source
 from jittok.errors import ChatError, InvalidValueError
+from jittok.terminal import terminal_text
 
 FIELD = "messages"
 _AT_ONCE = 512
@@ -44,8 +45,8 @@ class ChatReading(Reading):
             return "jsonl"
         if kind not in _FORMATS:
             raise InvalidValueError(
-                f"{url} would be read as {kind}, and conversations come from JSON Lines, Parquet or Arrow. "
-                "Convert it, or set input_format."
+                f"{terminal_text(url)} would be read as {kind}, and conversations come from JSON Lines, "
+                "Parquet or Arrow. Convert it, or set input_format."
             )
         return kind
 
@@ -130,7 +131,7 @@ def _of_blocks(
 
 def _of_json(source: Source, found: JsonRecords, field: str) -> Iterator[_Conversation | Skipped]:
     parser = WholeParser(source, found, list)
-    places = _places_of_tools((found.field or "").rpartition(f"{EACH}.")[2])
+    places = places_of_tools((found.field or "").rpartition(f"{EACH}.")[2])
     for number, entry in enumerate(found.entries, 1):
         if isinstance(entry, Skipped):
             yield entry
@@ -146,24 +147,19 @@ def _of_json(source: Source, found: JsonRecords, field: str) -> Iterator[_Conver
             size = 0
 
 
-def _places_of_tools(field: str) -> list[str]:
-    """Beside the messages, or else at the top of the record."""
-    return [f"{field.rpartition('.')[0]}.tools", "tools"] if "." in field else ["tools"]
-
-
 def _of_table(
     source: Source, stream: IO[bytes], file_range: FileRange, kind: str, reading: Reading
 ) -> Iterator[_Conversation | Skipped]:
     from jittok.corpora.parsers import tables
 
-    fields = [reading.field, *_places_of_tools(reading.field)]
+    fields = [reading.field, *places_of_tools(reading.field)]
     return tables.read_table(source, stream, file_range, kind, fields, list, _of_batch)
 
 
 def _of_batch(source: Source, batch: Any, field: str, first_row: int) -> Iterator[_Conversation | Skipped]:
     from jittok.corpora.parsers.nested_columns import column_at, path_to, plain_values
 
-    names = [field, *(place for place in _places_of_tools(field) if path_to(batch.schema, place))][:2]
+    names = [field, *(place for place in places_of_tools(field) if path_to(batch.schema, place))][:2]
     for start in range(0, len(batch), _AT_ONCE):
         some = batch.slice(start, _AT_ONCE)
         size = some.nbytes // len(some)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
+from jittok.corpora.parsers.fields import ABSENT, places_of_tools, splits, value_at
 from jittok.corpora.records import IN_MEMORY, Skipped, Source
 from jittok.encoding.columns.libraries import is_null, is_one_of
 from jittok.encoding.inputs import TEXT_TYPES, as_bytes
@@ -45,6 +46,10 @@ def conversation_rows(conversations: Any, field: str) -> Iterator[bytes | Skippe
 
 
 def _is_table(value: object) -> bool:
+    if is_one_of(value, "polars", "LazyFrame"):
+        raise InvalidTypeError(
+            "texts is a LazyFrame, which has no rows yet. Call collect() and pass a column, or give paths."
+        )
     return hasattr(type(value), "columns") or hasattr(type(value), "column_names")
 
 
@@ -83,13 +88,19 @@ def _records(table: Any, field: str) -> Iterator[Any]:
     names = table.column_names if hasattr(type(table), "column_names") else list(table.columns)
     if is_one_of(table, "datasets", "IterableDataset"):
         return map(_without_nulls, table)
-    if isinstance(table, Mapping) or field not in names:
+    if isinstance(table, Mapping) or not any(key in names for key in _outer_keys(field)):
         raise InvalidTypeError(f"texts needs a column {field!r}, and has {names!r:.200}. Pass one column.")
-    wanted = [name for name in dict.fromkeys((field, "tools")) if name in names]
+    keys = chain.from_iterable(map(_outer_keys, [field, *places_of_tools(field)]))
+    wanted = [name for name in dict.fromkeys(keys) if name in names]
     rows = zip(*(_values(table[name]) for name in wanted), strict=True)
     return (
         {name: value for name, value in zip(wanted, row, strict=True) if not is_null(value)} for row in rows
     )
+
+
+def _outer_keys(field: str) -> list[str]:
+    """Those of a record that `field` may start with."""
+    return [field, *(key for key, _ in splits(field))]
 
 
 def _is_stored(dataset: Any) -> bool:
@@ -128,10 +139,14 @@ def _utf8(text: Any, row: int) -> bytes | Skipped:
 
 
 def _json_line(value: Any, row: int, field: str) -> bytes | Skipped:
-    record = value if isinstance(value, Mapping) else {field: None if is_null(value) else value}
-    kept = {name: record[name] for name in (field, "tools") if name in record}
+    record = dict(value) if isinstance(value, Mapping) else {field: None if is_null(value) else value}
+    places = (field, *places_of_tools(field))
+    kept = {place: found for place in places if (found := value_at(record, place)) is not ABSENT}
+    if field not in kept:  # The parser follows a `*`, or tells which keys there are.
+        wanted = (*_outer_keys(field), "tools")
+        kept = {str(key): each if key in wanted else None for key, each in record.items()}
     try:
-        return json.dumps(kept if field in kept else dict.fromkeys(map(str, record)), default=_plain).encode()
+        return json.dumps(kept, default=_plain).encode()
     except (TypeError, ValueError, RecursionError) as error:
         return SOURCE.bad(row, f"the conversation must be what JSON can hold ({error})")
 

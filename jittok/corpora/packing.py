@@ -55,7 +55,7 @@ def tasks_of(items: Iterator[Item], encoder: Encoder, options: Options) -> Itera
     for item in items:
         if not isinstance(item, DocumentBlock):
             whole.append(item)
-            size += int(item.parts[:, 1].sum()) if isinstance(item, Records) else 0
+            size += item.size() if isinstance(item, Records) else 0
             rows += len(item.parts) if isinstance(item, Records) else _ROWS_OF_A_FAULT
         is_full = 2 * size >= records.BLOCK_BYTES or rows >= ROWS_AT_ONCE
         if whole and (is_full or isinstance(item, DocumentBlock)):

@@ -87,7 +87,7 @@ def _blocks(
         count = len(span)
     blocks: Iterable[bytes] = read_blocks(stream, file.name, count, advance)
     if file_range.start == 0:  # Only a file without compression is divided.
-        blocks = in_named_encoding(contents(stream, blocks, file, reading), reading)
+        blocks = in_named_encoding(*contents(stream, blocks, file, reading), reading)
     if not reading.is_utf8:
         blocks = as_utf8(blocks, reading.encoding)
     if file_range.start == 0:
@@ -135,7 +135,8 @@ def _table(
         return
     with naming_failures(f"A temporary copy of {file.name}"), TemporaryFile() as copy:
         try:
-            copy.writelines(contents(stream, read_blocks(stream, file.name, None, advance), file, reading))
+            _, blocks = contents(stream, read_blocks(stream, file.name, None, advance), file, reading)
+            copy.writelines(blocks)
         except DamageError as error:
             yield source.bad(1, f"the file cannot be unpacked: {error}")
             return

@@ -9,6 +9,7 @@ from typing import Any
 from jittok.corpora.defaults import TEXT_FIELD, DefaultField
 from jittok.corpora.sources.names import ARCHIVES, COMPRESSION_BY_SUFFIX, STANDARD_INPUT, named
 from jittok.errors import InvalidTypeError, InvalidValueError
+from jittok.terminal import terminal_text
 
 FORMATS = ("text", "jsonl", "json", "parquet", "arrow", "csv", "tsv")
 LONGEST_SEPARATOR = 1024
@@ -119,6 +120,7 @@ def archive_refusal(url: str, kind: str, reading: Reading) -> InvalidValueError:
         return InvalidValueError(
             f"Standard input is a {kind} archive of files. Unpack it, and give the folder."
         )
+    url = terminal_text(url)
     unsaid = " with no compression= at all" if reading.compression not in (None, "none") else ""
     return InvalidValueError(
         f"{url} is an archive of files. Unpack it, or give '{kind}://**::{url}'{unsaid}."

@@ -3,7 +3,6 @@
 import ctypes
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +104,11 @@ class Records(NamedTuple):
     spans_lines: bool = False
     """Whether a newline in a document is a line of the file."""
 
+    def size(self) -> int:
+        """In code units. NumPy's sum is slow to start, which each small file would pay."""
+        lengths = self.parts[:, 1]
+        return sum(lengths.tolist()) if len(lengths) <= _FEW_ROWS else int(lengths.sum())
+
     def text(self, row: int) -> str | Skipped:
         is_listed = isinstance(self.owner, list)
         data = self.owner[row] if is_listed else ctypes.string_at(*self.parts[row, :2].tolist())
@@ -153,10 +157,10 @@ def records_of(source: Source, rows: list[str | bytes], lines: list[int]) -> Rec
         with suppress(UnicodeEncodeError):
             pieces = [row.encode() if isinstance(row, str) else row for row in rows]
             data = b"".join(pieces)
-            starts = accumulate(map(len, pieces), initial=np.frombuffer(data, np.uint8).ctypes.data)
-            parts = [
-                (start, len(piece), UTF8 | FIRST | LAST) for start, piece in zip(starts, pieces, strict=False)
-            ]
+            start, parts = np.frombuffer(data, np.uint8).ctypes.data, []
+            for piece in pieces:
+                parts.append((start, len(piece), UTF8 | FIRST | LAST))
+                start += len(piece)
             return Records(source, np.array(parts, np.int64), data, lines.__getitem__, spans_lines=True)
     return Records(source, next(locate_lists([rows])).parts, rows, lines.__getitem__, spans_lines=True)
 

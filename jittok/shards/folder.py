@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from jittok.corpora.records import IN_MEMORY
+from jittok.corpora.sources.litter import is_hidden
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError, InvalidValueError, StorageError
 from jittok.shards import first_reading
@@ -17,6 +18,7 @@ from jittok.shards.layouts import Layout
 from jittok.shards.manifest import NAME, WORK_FOLDER, Manifest, Options, Recipe, read_manifest
 from jittok.shards.stored_files import damaged
 from jittok.shards.syncing import replacing_durably, sync, sync_file, sync_folder
+from jittok.terminal import terminal_text
 
 _LEFT_BY_THE_SYSTEM = {".DS_Store", "lost+found"}
 _START_AGAIN = "Use another folder, or delete this one to start again."
@@ -128,7 +130,9 @@ def _inspect(out: Path, recipe: Recipe) -> bool:
     finished = (out / NAME).exists()
     if earlier := _earlier_recipe(out):
         for difference in _differences(earlier, recipe):
-            raise InvalidValueError(f"{out} holds shards that were made {difference}. {_START_AGAIN}")
+            raise InvalidValueError(
+                terminal_text(f"{out} holds shards that were made {difference}. {_START_AGAIN}")
+            )
         layout = Layout.of(recipe)
         names = {name for name in names - {NAME} if not layout.owns(name)}
     if names:
@@ -198,5 +202,11 @@ def _differences(earlier: Recipe, recipe: Recipe) -> Iterator[str]:
         if old != new and not (old and new and old.url == new.url == IN_MEMORY):  # `Feed` compares those.
             if old and new and old.url == new.url:
                 yield f"before the input {new.url} changed"
+            if (
+                old
+                and old not in recipe.inputs
+                and is_hidden(old.url.partition("::")[0].replace("\\", "/").rpartition("/")[2])
+            ):
+                yield f"from {old.url} too, which is now litter, and is read only if it is named"
             was, is_now = (file.url if file else "nothing" for file in (old, new))
             yield f"from other inputs: {was} where there is now {is_now}"

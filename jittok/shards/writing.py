@@ -23,6 +23,7 @@ from jittok.shards.opening import Shards
 from jittok.shards.options import SHARD_TOKENS, checked_options
 from jittok.shards.running import run
 from jittok.shards.stream import shuffled_order
+from jittok.terminal import terminal_text
 from jittok.tokenizer import Tokenizer, engine_of
 
 _FILES_THAT_MIX = 8
@@ -164,7 +165,9 @@ def _from_files(
     def check_inputs() -> None:
         now = pipes.union(list_files(paths, exclude=[folder]))
         for file in (file for file in files if file not in now):
-            raise InvalidValueError(f"{file.url} changed while it was read. Delete {folder} and start again.")
+            raise InvalidValueError(
+                terminal_text(f"{file.url} changed while it was read. Delete {folder} and start again.")
+            )
 
     # Nothing shows that a pipe carries the same text again, so no later run may take it for the same input.
     nonce = os.urandom(8).hex()

@@ -3,13 +3,14 @@
 import gc
 import random
 import tarfile
+import zipfile
 
 import fsspec
 import pytest
 
 import jittok
 from jittok.corpora.sources import archives
-from jittok.corpora.sources.files import list_files
+from jittok.corpora.sources.files import list_files, opened
 from jittok.errors import InvalidValueError, StorageError
 from tests.corpora.samples import (
     BOTH,
@@ -58,6 +59,24 @@ def test_litter_and_patterns(tmp_path, kind):
         with pytest.warns(UserWarning, match="left out"):
             assert texts_of(url.replace("**", pattern)) == BOTH
     assert texts_of([url.replace("**", name) for name in ("*.txt", "d/b.txt", ".DS_Store")]) == [*BOTH, "x"]
+
+
+def test_a_divided_member_of_a_zip_is_not_unpacked_for_each_bundle(tmp_path, monkeypatch):
+    counts, read = [], zipfile.ZipExtFile.read
+    url = url_of(tmp_path, "zip", {"a.jsonl": (data := LINES * 4000)})
+    monkeypatch.setattr(zipfile.ZipExtFile, "read", lambda *given: counts.append(got := read(*given)) or got)
+    assert by_bundles(url, len(data) // 40) == (expected_ids(BOTH) * 4000, [])
+    assert sum(map(len, counts)) < 4 * len(data)
+
+
+def test_a_member_with_a_wrong_checksum_fails_each_time(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a", b"one " * 30_000)
+    path.write_bytes(path.read_bytes().replace(b"one", b"two", 1))
+    (file,) = list_files(f"zip://**::{path}")
+    for _ in range(2):
+        with opened(file) as stream, pytest.raises(zipfile.BadZipFile):
+            stream.read(stream.seek(60_000))
 
 
 def test_links_in_a_tar(tmp_path):

@@ -51,7 +51,7 @@ def between_lines(bad):
         ("a.csv", b'id,text\n"1\n",a\n2,x,y\n3,b', 4, "3 cells"),
         ("a.csv", b'id,text\n1,a\n2,"x"y\n3,b', 3, "quotes"),
         ("a.csv", b'id,text\n1,a\n2,b\n3,"x\n4,y\n', 4, "ends on line 5"),
-        ("a.tsv", b'text\na\n"x\n\xff"\nb', 4, "not UTF-8"),
+        ("a.tsv", b'"text"\na\n"x\n\xff"\nb', 4, "not UTF-8"),
         ("a.parquet", spelled(["a", None, "b"], "parquet"), 2, "is null"),
         ("a.arrow", spelled(pa.array([b"a", b"\n\xff", b"b"]), "arrow"), 2, "not UTF-8"),
     ],

@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import warnings
 
 import pytest
 
@@ -31,6 +32,7 @@ pytestmark = pytest.mark.usefixtures("any_blocks")
         "My export\nid,text\n1,one\n2,two\n",
         "My export, of May\n\nid;text\n1;one\n2;two\n",
         '\n,,\n"My ""big""\nexport",,\nBy,me,\n,,\nid,text,n\n1,one,1\n2,two,2\n',
+        "# Made in May\n# By me, for you\nid,text\n1,one\n2,two\n",
         "My export\n\ntext\none\ntwo\n",
         'id,"A long\nname",text\n1,a,one\n2,b,two\n',
     ],
@@ -125,7 +127,49 @@ def test_cells_of_several_lines_as_the_csv_module_writes_them(tmp_path, names, q
     writer = csv.DictWriter(table, names, extrasaction="ignore", delimiter=delimiter, quoting=quoting)
     writer.writeheader()
     writer.writerows({"id": row, "text": text, "label": "pos"} for row, text in enumerate(texts))
-    assert texts_of(written(tmp_path, "a.csv", table.getvalue().encode())) == texts
+    with warnings.catch_warnings(action="error"):
+        assert texts_of(written(tmp_path, "a.csv", table.getvalue().encode())) == texts
+
+
+@pytest.mark.parametrize(
+    ("data", "texts"),
+    [
+        ('text\n"one\ntwo"\nthree\n', ["one\ntwo", "three"]),
+        ('label,text\nham,"one\nspam,two"\n', ["one\nspam,two"]),
+        ('id\ttext\n1\t"one\nb\ttwo"\n', ["one\nb\ttwo"]),
+        ('id,text\n1,"one\n2,two"\n2,three\n', ["one\n2,two", "three"]),
+        ('name\ttext\na\t"int\nint\tx"\nb\t"f(""x"")"\n', ["int\nint\tx", 'f("x")']),
+        ('id\ttext\n1\t"Hi"\n2\ta "b" c\n', ["Hi", 'a "b" c']),
+    ],
+)
+def test_quotes_that_could_be_either_are_believed_with_a_warning(tmp_path, data, texts):
+    path = written(tmp_path, "a.csv", data.encode())
+    with pytest.warns(UserWarning, match='line 2: .*quoting="none".*quoting="minimal"'):
+        assert texts_of(path) == texts
+    with warnings.catch_warnings(action="error"):
+        assert texts_of(path, quoting="minimal") == texts
+        assert len(texts_of(path, quoting="none")) == data.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        'text\n"one\ntwo"\na 5" nail\n',
+        'id,text\n1,"100 men\n2,200 more"\n',
+        'id,text\n1,"one\n2, two"\n',
+        '"id","text"\n1,"one\n2,two"\n3,"a ""b"""\n',
+    ],
+)
+def test_the_rest_of_the_table_shows_a_quote_to_be_stray(tmp_path, data):
+    with pytest.raises(FormatError, match="line 2: a quote opens here and closes on line 3"):
+        texts_of(written(tmp_path, "a.csv", data.encode()))
+
+
+def test_quoting_that_shows_only_past_the_head(tmp_path, monkeypatch):
+    monkeypatch.setattr("jittok.corpora.parsers.delimited.HEAD_BYTES", 10)
+    path = written(tmp_path, "a.csv", b"text\n" + b"a\n" * 9 + b'"b\nc"\n' * 3)
+    with warnings.catch_warnings(action="error"):
+        assert texts_of(path) == ["a"] * 9 + ["b\nc"] * 3
 
 
 def test_lines_are_counted_through_titles_and_long_cells(tmp_path):

@@ -96,6 +96,28 @@ def test_records_and_columns_in_memory(library, tok, out):
     assert stored(shards) == [expected({"messages": record["messages"]}) for record in RECORDS]
 
 
+@pytest.mark.parametrize("library", ["builtins", "pyarrow", "pandas", "polars", "datasets"])
+def test_a_nested_field_in_memory(library, tok, out):
+    module, nested = pytest.importorskip(library), pa.table({"chat": table().to_struct_array()})
+    texts = {
+        "builtins": lambda: ({"chat": {**record, "no JSON": object()}} for record in RECORDS),
+        "pyarrow": lambda: nested,
+        "pandas": nested.to_pandas,
+        "polars": lambda: module.from_arrow(nested),
+        "datasets": lambda: module.Dataset(nested),
+    }[library]()
+    assert (
+        stored(jittok.write_shards(tok, out=out, texts=texts, chat=True, field="chat.messages")) == EXPECTED
+    )
+
+
+@pytest.mark.parametrize("chat", [False, True])
+def test_a_lazy_frame_is_refused(chat, tok, out):
+    frame = pytest.importorskip("polars").from_arrow(table()).lazy()
+    with pytest.raises(jittok.JittokError, match=r"LazyFrame.*collect"):
+        jittok.write_shards(tok, out=out, texts=frame, chat=chat)
+
+
 def test_any_field_can_be_named(tok, corpus, out):
     write_jsonl(corpus, [{"text": RECORDS[0]["messages"]}])
     with pytest.raises(ValueError, match="no field 'messages'"):

@@ -6,19 +6,22 @@ from itertools import chain, islice, repeat
 
 from jittok.corpora import records
 from jittok.corpora.parsers.headers import Dialect, Header, csv_module, find_header, first_rows, header_advice
-from jittok.corpora.parsers.heads import HEAD_BYTES, peeked
+from jittok.corpora.parsers.heads import HEAD_BYTES
+from jittok.corpora.parsers.quoting_habit import EITHER_QUOTES, PLAIN_QUOTES, QuoteJudge
 from jittok.corpora.parsers.stray_quotes import RowShape, row_shape
 from jittok.corpora.reading import Reading
 from jittok.corpora.records import SKIP_ADVICE, Item, Skipped, Source, listed
-from jittok.corpora.sources.blocks import DamageError
+from jittok.corpora.sources.blocks import DamageError, peeked
 
 _NAMES = {",": "commas", "\t": "tabs", ";": "semicolons"}
-_PLAIN_QUOTES = 'If quotes are plain text in this file, pass quoting="none".'
-_MEANT_QUOTES = 'If it is one cell of several lines, pass quoting="minimal".'
+_BACKSLASHES = (
+    "A backslash does not escape a quote here. Save the table with doubled quotes, or as JSON Lines."
+)
 
 _INSIDE_QUOTES = re.compile(rb'(?:[^"]++|"")*+')
 """Such a chunk goes to the `csv` module in one piece, so that a cell of countless lines is soon refused."""
 _NO_ROW = 1 << 62
+_NUMBER_BYTES = 32
 
 _Cells = Iterator[tuple[int, bytes] | Skipped]
 
@@ -50,6 +53,14 @@ class _Lines:
         """In pieces, each of whole lines."""
         start = self.row_start - 1 - self.before
         return [*(self._earlier if start < 0 else ()), *self._batch[max(start, 0) : last_line - self.before]]
+
+    def start_after(self, line: int) -> str:
+        """The first characters of the next line."""
+        if line - self.before < len(self._batch):
+            start = self._batch[line - self.before][:_NUMBER_BYTES]
+        else:
+            start, self.unread = peeked(self.unread, _NUMBER_BYTES)
+        return start.decode(errors="replace")
 
     def _batches(self) -> Iterator[list[bytes]]:
         given = 0
@@ -91,7 +102,7 @@ def delimited(source: Source, blocks: Iterable[bytes], reading: Reading, usual: 
     head, blocks = peeked(blocks, HEAD_BYTES)
     header = find_header(head, reading.field, usual, reading)
     if header and len(header.columns) == 1:
-        return listed(source, _cells(source, blocks, header, reading))
+        return listed(source, _cells(source, head, blocks, header, reading.quoting is None))
     return _without_column(source, head, blocks, reading, usual)
 
 
@@ -107,7 +118,7 @@ def _without_column(
             yield source.bad(1, str(error), "")
         return
     line, names, _ = rows[0]
-    cells = _cells(source, blocks, Header(dialect, line, [0]), reading)
+    cells = _cells(source, b"", blocks, Header(dialect, line, [0]), checks_quotes=False)
     first = next(cells, None)
     if isinstance(first, Skipped) and first.line == line:
         yield first
@@ -119,11 +130,13 @@ def _without_column(
     yield from source.also_lost(sum(getattr(each, "lost", 1) for each in chain([first], cells)) - 1)
 
 
-def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Reading) -> _Cells:
+def _cells(
+    source: Source, head: bytes, blocks: Iterable[bytes], header: Header, checks_quotes: bool
+) -> _Cells:
     dialect, (column,), lines = header.dialect, header.columns, _Lines(blocks)
     texts, blank = iter(lines), b" \r\n" + dialect.delimiter.encode()
     reader, above = dialect.reader(texts, strict=True), header.line - 1
-    width, shape, checks_quotes = 0, row_shape(dialect, 1), reading.quoting is None
+    width, shape = 0, row_shape(dialect, 1)
     while True:
         try:
             if not width:
@@ -133,11 +146,12 @@ def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Rea
                 lines.row_start = header.line
                 width = len(names := next(reader))
                 shape = row_shape(dialect, width)
+                judge = QuoteJudge(head, header, shape)
                 if checks_quotes and reader.line_num > 1 and shape.fills_lines(names):
                     reason = (
                         "a quote opens in the header and closes on a later line, around what looks like rows"
                     )
-                    yield source.bad(header.line, reason, f"{_PLAIN_QUOTES} {_MEANT_QUOTES}")
+                    yield source.bad(header.line, reason, EITHER_QUOTES)
                     return
             line = lines.row_start = above + reader.line_num + lines.joined + 1
             for cells in reader:
@@ -146,13 +160,14 @@ def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Rea
                     if line <= lines.before and sum(map(len, lines.row(last_line))) > records.LONGEST_RECORD:
                         yield source.bad(line, records.TOO_LONG)
                     elif len(cells) != width:
-                        yield _misfit(source, lines, last_line, cells, width, dialect, shape)
-                    elif checks_quotes and shape.swallows_rows(cells):
+                        yield _misfit(source, lines, last_line, cells, dialect, shape)
+                    elif checks_quotes and judge.refuses(cells, line, last_line, lines.start_after):
                         reason = (
                             f"a quote opens here and closes on line {last_line}, around what looks like rows"
                         )
-                        advice = f"{_PLAIN_QUOTES} {_MEANT_QUOTES}"
-                        yield source.bad(line, reason, advice)._replace(lost=_lost(lines, last_line, shape))
+                        yield source.bad(line, reason, EITHER_QUOTES)._replace(
+                            lost=_lost(lines, last_line, shape)
+                        )
                     else:
                         yield line, cells[column].encode(errors="surrogateescape")
                 elif len(cells) == width and (text := cells[column]) and text[0] != " ":
@@ -161,8 +176,10 @@ def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Rea
                     if len(cells) == width:
                         yield line, cells[column].encode(errors="surrogateescape")
                     else:
-                        yield _misfit(source, lines, line, cells, width, dialect, shape)
+                        yield _misfit(source, lines, line, cells, dialect, shape)
                 line = lines.row_start = last_line + 1
+            if checks_quotes:
+                judge.warn(source.name)
             return
         except DamageError as error:  # Whether a later line is inside quotes cannot be known.
             yield from _ended(source, lines, error, shape)
@@ -170,14 +187,12 @@ def _cells(source: Source, blocks: Iterable[bytes], header: Header, reading: Rea
         except csv_module().Error as error:
             line, last_line = lines.row_start, above + reader.line_num + lines.joined
             if not width:
-                yield source.bad(line, f"the header has broken quotes ({error})", _PLAIN_QUOTES)
+                yield source.bad(line, f"the header has broken quotes ({error})", PLAIN_QUOTES)
                 return
             reason = f"{_row(line, last_line)} has broken quotes ({error})"
             if "end of data" in str(error):
                 reason = f"a quote opens here and is never closed, so the row ends on line {last_line}"
-            lost = _lost(lines, last_line, shape)
-            advice = f"{_PLAIN_QUOTES} {SKIP_ADVICE}" if lost == 1 else _PLAIN_QUOTES
-            yield source.bad(line, reason, advice)._replace(lost=lost)
+            yield _broken_quote(source, lines, last_line, reason, shape)
 
 
 def _misfit(
@@ -185,19 +200,24 @@ def _misfit(
     lines: _Lines,
     last_line: int,
     cells: list[str],
-    width: int,
     dialect: Dialect,
     shape: RowShape,
 ) -> Skipped:
     line, delimiters = lines.row_start, _NAMES.get(dialect.delimiter, repr(dialect.delimiter))
+    width = shape.width
     reason = f"{_row(line, last_line)} has {len(cells)} cells and the header {width}"
     first_line = lines.row(last_line)[0].splitlines()[0]
     if dialect.has_quotes and first_line.count(dialect.delimiter.encode()) == width - 1:
-        lost = _lost(lines, last_line, shape)
-        advice = f"{_PLAIN_QUOTES} {SKIP_ADVICE}" if lost == 1 else _PLAIN_QUOTES
-        return source.bad(line, f"{reason}, because of a quote", advice)._replace(lost=lost)
+        return _broken_quote(source, lines, last_line, f"{reason}, because of a quote", shape)
     has_more = dialect.has_quotes and len(cells) > width
     return source.bad(line, reason + f"; quote cells that hold {delimiters}" * has_more)
+
+
+def _broken_quote(source: Source, lines: _Lines, last_line: int, reason: str, shape: RowShape) -> Skipped:
+    lost = _lost(lines, last_line, shape)
+    advice = [_BACKSLASHES] * any(b'\\"' in piece for piece in lines.row(last_line))
+    advice += [PLAIN_QUOTES, SKIP_ADVICE] if lost == 1 else [PLAIN_QUOTES]
+    return source.bad(lines.row_start, reason, " ".join(advice))._replace(lost=lost)
 
 
 def _ended(source: Source, lines: _Lines, error: DamageError, shape: RowShape) -> Iterator[Skipped]:
@@ -209,7 +229,7 @@ def _ended(source: Source, lines: _Lines, error: DamageError, shape: RowShape) -
         )
         return
     reason = f"a quote opens here, and {error}, so the rest of the file cannot be read"
-    yield source.bad(line, reason, _PLAIN_QUOTES)
+    yield source.bad(line, reason, PLAIN_QUOTES)
     lost = _lost(lines, lines.before, shape) - 1
     try:
         for chunk in lines.unread:

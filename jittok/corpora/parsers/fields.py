@@ -38,6 +38,11 @@ def around_each(field: str) -> tuple[str | None, str | None] | None:
     return ".".join(before) if before else None, ".".join(after) if after else None
 
 
+def places_of_tools(field: str) -> list[str]:
+    """Beside the messages, or else at the top of the record."""
+    return [f"{field.rpartition('.')[0]}.tools", "tools"] if "." in field else ["tools"]
+
+
 def fields_holding(record: Any, kind: type) -> list[str]:
     """The fields whose values are strings, or lists of messages. That of the longest value comes first."""
     found = dict(islice(_leaves(record, kind, ()), _MOST_LOOKED_AT))

@@ -164,6 +164,8 @@ def _are_titles(above: list[Row], header: Row, below: list[Row]) -> bool:
         return _filled(header) > 1 or len(above[0].cells) < width
     if any(map(_NUMBER.fullmatch, header.cells)):
         return False
+    if all(re.match(r"#+ \S", row.cells[0]) for row in above) and len(above) > 1:
+        return True
     if header.follows_blank and below and not below[0].follows_blank and len(above[0].cells) != width:
         return True
     return all(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from jittok.corpora.reading import Reading
-from jittok.corpora.sources.blocks import DamageError
+from jittok.corpora.sources.blocks import DamageError, compression_in
 
 HEAD_BYTES = 1 << 20
 """How much of a file may decide how it is parsed."""
@@ -22,37 +22,30 @@ _SIGNS = {
     rb"(?:\0[^\0]){3,}\Z": ("utf-16-be",),
 }
 """BOMs, and Latin letters among NULs, which are valid UTF-8. With each go the encodings that read it."""
+_PACKINGS = {
+    b"\x04\x22\x4d\x18": "lz4",
+    b"7z\xbc\xaf\x27\x1c": "7z",
+    b"Rar!\x1a\x07": "RAR",
+    b"]\0\0": "lzma",
+}
 
 
-def peeked(blocks: Iterable[bytes], size: int) -> tuple[bytes, Iterator[bytes]]:
-    """The first `size` bytes, and all the blocks. Damage is met in its turn."""
-    rest, held, damage, length = iter(blocks), [], None, 0
-    try:
-        for block in rest:
-            held.append(block)
-            if (length := length + len(block)) >= size:
-                break
-    except DamageError as error:
-        damage = error
-
-    def again() -> Iterator[bytes]:
-        while held:
-            yield held.pop(0)
-        if damage:
-            raise damage
-        yield from rest
-
-    return b"".join([block[:size] for block in held])[:size], again()
-
-
-def in_named_encoding(blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes]:
-    head, blocks = peeked(blocks, _SIGN_BYTES)
+def in_named_encoding(head: bytes, blocks: Iterable[bytes], reading: Reading) -> Iterator[bytes]:
     if other := other_encoding(head, reading):
         named = "UTF-8" if reading.is_utf8 else reading.encoding
         raise DamageError(
             f'the file is not {named}, but starts as {other.upper()} does. Pass encoding="{other}"'
         )
+    if reading.is_utf8 and not head.isascii() and (packing := _packing(head)):
+        raise DamageError(f"the file holds no text, but {packing} data. Unpack that first")
     yield from blocks
+
+
+def _packing(head: bytes) -> str | None:
+    """What is left packed would be blamed on the encoding. It may have been compressed twice."""
+    return compression_in(head) or next(
+        (name for sign, name in _PACKINGS.items() if head.startswith(sign)), None
+    )
 
 
 def other_encoding(head: bytes, reading: Reading) -> str | None:

@@ -7,11 +7,11 @@ import numpy as np
 
 from jittok.corpora import records
 from jittok.corpora.parsers.fields import EACH, around_each, field_advice, fields_holding
-from jittok.corpora.parsers.heads import HEAD_BYTES, peeked
+from jittok.corpora.parsers.heads import HEAD_BYTES
 from jittok.corpora.parsers.json_layout import Wrapper, is_json_lines, wrapper_of
 from jittok.corpora.parsers.separated import NEWLINE
 from jittok.corpora.records import Skipped, Source
-from jittok.corpora.sources.blocks import DamageError
+from jittok.corpora.sources.blocks import DamageError, peeked
 from jittok.kernels.text import json_records as scan
 
 _FOUND_AT_ONCE = 1 << 12

@@ -20,6 +20,7 @@ from jittok.corpora.sources.names import URL, split_caches
 from jittok.corpora.sources.opening import InputFile, opened
 from jittok.corpora.sources.stores import open_in_ranges
 from jittok.errors import StorageError
+from jittok.terminal import terminal_text
 
 _LARGEST_DOWNLOAD = 1 << 28
 """A remote archive up to this size is fetched whole, which is quicker than a request for each member."""
@@ -139,5 +140,7 @@ def _seekable(file: InputFile, stack: ExitStack) -> IO[bytes]:
                 decompressed(chain([first], read_blocks(stream, file.name, None, int)), compression)
             )
         except DamageError as error:
-            raise StorageError(f"{file.name} cannot be unpacked: {error}. Fetch or make it again.") from None
+            raise StorageError(
+                f"{terminal_text(file.name)} cannot be unpacked: {error}. Fetch or make it again."
+            ) from None
     return copy

@@ -11,6 +11,7 @@ from jittok.corpora.sources.names import ARCHIVES, COMPRESSION_BY_SUFFIX, STANDA
 from jittok.corpora.sources.opening import InputFile
 from jittok.corpora.sources.stores import DecodedResponse
 from jittok.errors import FormatError
+from jittok.terminal import terminal_text
 
 _HEAD_BYTES = 1 << 10
 _JSON_HEAD_BYTES = 1 << 20
@@ -26,8 +27,11 @@ _TITLES = {
 
 def contents(
     stream: IO[bytes], blocks: Iterable[bytes], file: InputFile, reading: Reading
-) -> Iterable[bytes]:
-    """`blocks` are those of `stream` from its start. A refusal is raised, and so is never skipped."""
+) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and all the blocks. `blocks` are those of `stream` from its start.
+
+    A refusal is raised, and so is never skipped.
+    """
     head, blocks = peeked(blocks, _HEAD_BYTES)
     compression, found = reading.compression_of(file.url), compression_in(head)
     if compression and (found or not isinstance(stream, DecodedResponse)):
@@ -42,16 +46,20 @@ def contents(
         if file.url != STANDARD_INPUT and not file.archive and not named(file.url).compression:
             advice += f", or add .{kind} to its name"
         as_text = "" if binary_format(head) else ' For its raw text, set input_format to "text".'
-        raise FormatError(f"{file.name} holds {_TITLES[kind]}, which no suffix says. {advice}.{as_text}")
-    return blocks
+        raise _refusal(file, f"holds {_TITLES[kind]}", f"{advice}.{as_text}")
+    return head, blocks
 
 
 def _other_format(
     head: bytes, blocks: Iterator[bytes], file: InputFile, reading: Reading
 ) -> tuple[str | None, Iterator[bytes]]:
-    by_name = named(file.url).format
-    is_named_text = by_name == "text"
-    if reading.input_format == "text" or (is_named_text and not reading.expects_records):
+    if reading.input_format == "text":
+        return None, blocks
+    by_name = named(file.url)
+    is_named_text = by_name.format == "text"
+    if is_named_text and by_name.compression and binary_format(head) == "tar":  # As from `tar czf a.txt.gz`.
+        return "tar", blocks
+    if is_named_text and not reading.expects_records:
         return None, blocks
     kind = None if is_named_text else binary_format(head)
     if kind in ARCHIVES:
@@ -81,4 +89,8 @@ def _compression_refusal(
     if file.url != STANDARD_INPUT and not file.archive:
         advice += f", or add {f'.{kind}' if kind else ''}.{suffix} to its name"
     what = f"holds {_TITLES[kind]} " if kind else "is "
-    return FormatError(f"{file.name} {what}compressed with {compression}, which no suffix says. {advice}.")
+    return _refusal(file, f"{what}compressed with {compression}", f"{advice}.")
+
+
+def _refusal(file: InputFile, fact: str, advice: str) -> FormatError:
+    return FormatError(f"{terminal_text(file.name)} {fact}, which no suffix says. {advice}")

@@ -3,6 +3,7 @@
 from types import TracebackType
 
 from jittok.errors import JittokError, MissingFileError, StorageError
+from jittok.terminal import terminal_text
 
 _REFUSALS = (401, 403, 407)
 
@@ -29,8 +30,10 @@ def _explained(name: str, error: Exception) -> JittokError:
     if status in _REFUSALS or (isinstance(cause, PermissionError) and "://" in name):
         why = f"{status} {getattr(cause, 'message', '')}".strip() if status else cause
         whose = "the proxy's credentials" if status == 407 else "your credentials, and that they may read it"
-        return StorageError(f"Access to {name} was refused: {why}. Check {whose}.")
+        return StorageError(terminal_text(f"Access to {name} was refused: {why}. Check {whose}."))
     if isinstance(cause, FileNotFoundError) or status in (404, 410):
         details = f": {error.__cause__}" if error.__cause__ else ""
-        return MissingFileError(f"{getattr(error, 'filename', None) or name} was not found{details}.")
-    return StorageError(f"{name} cannot be read: {str(cause) or type(cause).__name__}")
+        return MissingFileError(
+            terminal_text(f"{getattr(error, 'filename', None) or name} was not found{details}.")
+        )
+    return StorageError(terminal_text(f"{name} cannot be read: {str(cause) or type(cause).__name__}"))

@@ -9,13 +9,14 @@ from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from jittok.corpora.sources.failures import naming_failures
-from jittok.corpora.sources.litter import has_hidden_part, is_hidden
+from jittok.corpora.sources.litter import is_hidden, is_matched_litter
 from jittok.corpora.sources.names import STANDARD_INPUT, URL, split_caches
 from jittok.corpora.sources.opening import InputFile, described, opened
 from jittok.corpora.sources.remote import remote_files
 from jittok.corpora.sources.saved_datasets import without_bookkeeping
 from jittok.corpora.sources.stores import file_system
 from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError
+from jittok.terminal import terminal_text
 
 __all__ = ["STANDARD_INPUT", "InputFile", "Paths", "list_files", "naming_failures", "opened"]
 
@@ -39,7 +40,7 @@ def list_files(paths: Paths, exclude: Paths = ()) -> list[InputFile]:
         found = without_bookkeeping(_found(name, left_out, hidden, archives))
         if not found and left_out and "::" not in name and _canonical(name).startswith(tuple(left_out)):
             raise InvalidValueError(
-                f"{name} lies in the output folder. Choose another folder for the output."
+                f"{terminal_text(name)} lies in the output folder. Choose another folder for the output."
             )
         if not found:
             raise MissingFileError(f"No file was found at {name!r}. Give a file, a folder, a glob or a URL.")
@@ -110,7 +111,7 @@ def _local(name: str, left_out: list[str], hidden: list[str]) -> Iterator[InputF
     matches = [name] if is_literal else glob.glob(name, recursive=True)  # noqa: PTH207
     seen: set[str] = set()  # `**` matches a folder and also what it holds.
     for match in matches:
-        if not is_literal and has_hidden_part(match, name):
+        if not is_literal and is_matched_litter(match, name):
             hidden.append(os.path.abspath(match))  # noqa: PTH100
             continue
         # `abspath` alone would take "link/.." for the folder that holds the link.
@@ -146,4 +147,6 @@ def _walk(
         elif stat.S_ISREG(status.st_mode):
             yield described(entry.path, status)
         else:
-            raise InvalidValueError(f"{entry.path} is not a regular file. Choose the files with a glob.")
+            raise InvalidValueError(
+                f"{terminal_text(entry.path)} is not a regular file. Choose the files with a glob."
+            )

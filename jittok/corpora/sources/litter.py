@@ -23,6 +23,14 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _LITTER or name.endswith(HADOOP_MARKER)
 
 
+def is_matched_litter(path: str, pattern: str) -> bool:
+    """For a local glob, which matches no dot by itself. A folder called `_metadata` may hold documents."""
+    if "__MACOSX" in path:
+        return has_hidden_part(path, pattern)
+    name = os.path.basename(path)  # noqa: PTH119
+    return has_hidden_part(name, pattern) and not os.path.isdir(path)  # noqa: PTH112
+
+
 def has_hidden_part(path: str, pattern: str) -> bool:
     """Whether a part of `path` is hidden, and the `pattern` that found it does not ask for such a name."""
     for part in path.replace(os.sep, "/").split("/"):

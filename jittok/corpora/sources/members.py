@@ -5,12 +5,18 @@ import re
 import stat
 import tarfile
 import zipfile
+from collections.abc import Callable
+from functools import lru_cache, partial
 from io import SEEK_CUR, SEEK_END, BufferedReader, BytesIO, RawIOBase
+from tempfile import TemporaryFile
 from threading import Lock
 from typing import IO, Any, NamedTuple
+from weakref import finalize
 
 _READ_AT_ONCE = 1 << 16
 _MOST_LINKS = 40
+_MOST_COPIES = 4
+_COPIED_AT_ONCE = 1 << 20
 
 
 class Member(NamedTuple):
@@ -26,6 +32,7 @@ Index = dict[str, Member | None]
 class ZipMembers:
     def __init__(self, stream: IO[bytes]) -> None:
         self._zip = zipfile.ZipFile(stream)
+        self._copy_of = lru_cache(_MOST_COPIES)(partial(_Copy, self._zip))
 
     def index(self) -> Index:
         index: Index = {}
@@ -39,7 +46,37 @@ class ZipMembers:
         return _through_links(index, links)
 
     def open(self, place: Any, size: int) -> IO[bytes]:
-        return BytesIO(self._zip.read(place)) if size <= _READ_AT_ONCE else self._zip.open(place)
+        if size <= _READ_AT_ONCE:
+            return BytesIO(self._zip.read(place))
+        member, copy_of = self._zip.open(place), self._copy_of
+
+        def read_at(position: int, count: int) -> bytes:
+            if position == member.tell():  # Reading from start to end needs no copy.
+                return member.read(count)
+            return copy_of(place).read_at(position, count)
+
+        return BufferedReader(_Stretch(read_at, 0, size))
+
+
+class _Copy:
+    """A zip's member, unpacked as far as was asked for. `zipfile` seeks by unpacking from the start."""
+
+    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
+        self._open = partial(archive.open, name)
+        self._member: IO[bytes] | None = None
+        self._file, self._lock = TemporaryFile(), Lock()  # noqa: SIM115
+        finalize(self, self._file.close)
+
+    def read_at(self, position: int, count: int) -> bytes:
+        with self._lock:
+            # After a failure it starts again, since past a wrong checksum a member only seems to have ended.
+            member, self._member = self._member or self._open(), None
+            end = self._file.seek(member.tell())
+            while end < position + count and (data := member.read(_COPIED_AT_ONCE)):
+                end += self._file.write(data)
+            self._member = member
+            self._file.seek(position)
+            return self._file.read(count)
 
 
 class TarMembers:
@@ -67,13 +104,13 @@ class TarMembers:
 
     def open(self, place: Any, size: int) -> IO[bytes]:
         if isinstance(place, tuple):  # A file with holes, which only `tarfile` can put together.
-            tar = tarfile.TarFile(fileobj=BufferedReader(_Stretch(self, place[0], 1 << 62)))
+            tar = tarfile.TarFile(fileobj=BufferedReader(_Stretch(self._read_at, place[0], 1 << 62)))
             return tarfile.ExFileObject(tar, next(iter(tar)))
         if size <= _READ_AT_ONCE:
-            return BytesIO(self.read_at(place, size))
-        return BufferedReader(_Stretch(self, place, size))
+            return BytesIO(self._read_at(place, size))
+        return BufferedReader(_Stretch(self._read_at, place, size))
 
-    def read_at(self, position: int, count: int) -> bytes:
+    def _read_at(self, position: int, count: int) -> bytes:
         with self._lock:
             self._stream.seek(position)
             return self._stream.read(count)
@@ -101,8 +138,8 @@ class TarMembers:
 
 
 class _Stretch(RawIOBase):
-    def __init__(self, members: TarMembers, start: int, size: int) -> None:
-        self._members, self._start, self._size, self._position = members, start, size, 0
+    def __init__(self, read_at: Callable[[int, int], bytes], start: int, size: int) -> None:
+        self._read_at, self._start, self._size, self._position = read_at, start, size, 0
 
     def readable(self) -> bool:
         return True
@@ -116,7 +153,7 @@ class _Stretch(RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count = max(0, min(len(buffer), self._size - self._position))
-        data = self._members.read_at(self._start + self._position, count)
+        data = self._read_at(self._start + self._position, count) if count else b""
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

@@ -41,6 +41,7 @@ class Named(NamedTuple):
     compression: str | None
 
 
+@lru_cache(16)  # It is asked several times for each file.
 def named(url: str) -> Named:
     path = url
     if "://" in url:

@@ -10,6 +10,7 @@ from jittok.corpora.sources.failures import naming_failures
 from jittok.corpora.sources.names import STANDARD_INPUT, URL, is_http, split_caches
 from jittok.corpora.sources.stores import open_url
 from jittok.errors import StorageError
+from jittok.terminal import terminal_text
 
 
 class Container(Protocol):
@@ -54,7 +55,10 @@ def opened(file: InputFile) -> AbstractContextManager[IO[bytes]]:
         if URL.match(file.url):
             return open_url(file.url, file.size)
         stream = open(file.url, "rb")  # noqa: PTH123, SIM115
-    if file.size and described(file.url, os.fstat(stream.fileno())) != file:
+    status = os.fstat(stream.fileno())
+    if file.size and (status.st_size != file.size or str(status.st_mtime_ns) != file.stamp):
         stream.close()
-        raise StorageError(f"{file.url} has changed since the job began. Run it again once it is complete.")
+        raise StorageError(
+            f"{terminal_text(file.url)} has changed since the job began. Run it again once it is complete."
+        )
     return stream

@@ -9,6 +9,7 @@ from jittok.corpora.sources.names import is_http, split_caches
 from jittok.corpora.sources.opening import InputFile
 from jittok.corpora.sources.stores import file_system
 from jittok.errors import InvalidValueError
+from jittok.terminal import terminal_text
 
 _STAMP_KEYS = (
     *("ETag", "etag", "Content-MD5", "Digest", "blob_id", "generation", "CRC"),
@@ -21,7 +22,9 @@ def remote_files(url: str, left_out: list[str], hidden: list[str]) -> Iterator[I
     system, path = file_system(target)
     if is_http(target):
         if target.endswith("/"):
-            raise InvalidValueError(f"{url} is a folder, which HTTP cannot list. Give each file's URL.")
+            raise InvalidValueError(
+                f"{terminal_text(url)} is a folder, which HTTP cannot list. Give each file's URL."
+            )
         yield _from_info(url, system.info(path))
         return
     head, chained, tail = target.partition("::")

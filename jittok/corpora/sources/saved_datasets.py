@@ -9,6 +9,7 @@ from typing import Any
 from jittok.corpora.sources.blocks import read_blocks
 from jittok.corpora.sources.opening import InputFile, opened
 from jittok.errors import MissingFileError
+from jittok.terminal import terminal_text
 
 _LONGEST_LIST = 1 << 26
 _DATA = re.compile(r"data-\d+-of-\d+\.arrow")
@@ -58,8 +59,9 @@ def _rows(files: dict[str, InputFile]) -> list[InputFile] | None:
         return None
     names = [str(entry["filename"]) for entry in entries]
     for name in (name for name in names if name not in files):
+        state = terminal_text(files["state.json"].url)
         raise MissingFileError(
-            f"{files['state.json'].url} lists {name!r:.80}, which was not found. Give the whole saved folder."
+            f"{state} lists {name!r:.80}, which was not found. Give the whole saved folder."
         )
     return [files[name] for name in names]
 

@@ -8,6 +8,7 @@ from jittok.corpora.sources.blocks import DamageError, decompressed, read_blocks
 from jittok.corpora.sources.failures import naming_failures
 from jittok.corpora.sources.names import is_http, split_caches
 from jittok.errors import StorageError
+from jittok.terminal import terminal_text
 
 _HTTP_PATIENCE_SECONDS = 300
 _RANGE_BYTES = 1 << 18
@@ -100,7 +101,9 @@ class _Unpacking(RawIOBase):
         try:
             rest = self._rest or memoryview(next(self._blocks, b""))
         except DamageError as error:
-            raise StorageError(f"{self._url} does not fit its Content-Encoding: {error}.") from None
+            raise StorageError(
+                f"{terminal_text(self._url)} does not fit its Content-Encoding: {error}."
+            ) from None
         count = min(len(buffer), len(rest))
         buffer[:count], self._rest = rest[:count], rest[count:]
         return count
