@@ -21,6 +21,7 @@ _POPULATE_WRITE = 23
 """An advice of Linux 5.14 that `mmap` has no name for. It costs half as much as a fault for each page."""
 _SLOW_SECONDS = 0.002
 _MOST_RECYCLED_BYTES = 128 << 20
+_KEPT_BY_MALLOC = 32 << 20
 
 _handed_out: list["Pages"] = []
 """The maps of the latest results, oldest first. Some may be in use. A list's methods are atomic."""
@@ -80,6 +81,15 @@ def _hand_out(pages: Pages) -> None:
 
 def _in_huge_pages(size: int) -> int:
     return -(-size // HUGE_PAGE) * HUGE_PAGE
+
+
+def keep_freed_blocks() -> None:
+    """Have malloc keep a few freed blocks of some megabytes, where it would fault each in anew.
+
+    glibc keeps up to twice the largest allocation that was ever freed, and this one is never touched. It
+    saves a job on plain text a tenth of its time.
+    """
+    np.empty(_KEPT_BY_MALLOC // 2, np.uint8)
 
 
 def forget_results() -> None:

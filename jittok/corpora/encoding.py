@@ -21,6 +21,7 @@ from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options, Results
 from jittok.encoding.threads import in_order, thread_count
 from jittok.errors import StorageError
+from jittok.memory import keep_freed_blocks
 from jittok.progress import progress
 
 __all__ = ["Encoded", "Skipped", "count_files", "documents", "encode_bundle", "encode_files"]
@@ -126,6 +127,7 @@ def _encoded(
 ) -> Iterator[Encoded]:
     """The caller's thread reads and parses, while the others encode."""
     threads, tally = thread_count(threads), Tally()
+    keep_freed_blocks()
 
     def work(entry: tuple[CorpusTask, int]) -> Encoded:
         task, bytes_read = entry

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from jittok.kernels.jit import I64, U8, U16, U32, helper, kernel
-from jittok.kernels.jit.primitives import copy
+from jittok.kernels.jit.primitives import copy, load_word, store_word
 
 
 @kernel
@@ -12,13 +12,23 @@ def insert_narrow(ids: U32, places: I64, eot_id: int, out: U16) -> int:
     bits = start = 0
     for inserted in range(len(places) + 1):
         end = places[inserted] if inserted < len(places) else len(ids)
-        for position in range(start, end):
+        fours_end = end - (end - start) % 4
+        for position in range(start, fours_end, 4):
+            first, second = load_word(ids, position), load_word(ids, position + 2)
+            bits |= first | second
+            store_word(out, position + inserted, _narrowed(first) | _narrowed(second) << 32)
+        for position in range(fours_end, end):
             bits |= ids[position]
             out[position + inserted] = ids[position]
         if inserted < len(places):
             out[end + inserted] = eot_id
         start = end
-    return bits
+    return (bits | bits >> 32) & 0xFFFFFFFF
+
+
+@helper
+def _narrowed(pair: int) -> int:
+    return (pair | pair >> 16) & 0xFFFFFFFF
 
 
 @kernel

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from itertools import islice, repeat
+from itertools import groupby, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -87,9 +88,8 @@ def run_locally(
         advance(bundle.size)
     if not isinstance(bundles, Sequence):
         encoded_bundles = _encoded_in_turn(build, rest, threads)
-    elif threads == 1 or (build.is_plain_text and threads <= _THREADS_FOR_ONE_READER):
-        # Ids are written as they come, while they are in the processor's cache and the device has time.
-        encoded_bundles = (_as_they_come(build, bundle, threads) for bundle in rest)
+    elif build.is_plain_text and threads <= _THREADS_FOR_ONE_READER:
+        encoded_bundles = _as_they_come(build, rest, threads)
     else:
         encoded_bundles = _encoded_ahead(build, list(rest), threads)
     with ExitStack() as stack:
@@ -130,8 +130,17 @@ def run_locally(
     return splits, journal.skipped
 
 
-def _as_they_come(build: Build, bundle: Any, threads: int) -> _Frames:
-    yield from build.frames(bundle, threads)
+def _as_they_come(build: Build, bundles: Iterator[Any], threads: int) -> Generator[_Frames, None, None]:
+    """Ids are written while they are in the processor's cache, and synced while the next are encoded.
+
+    Every bundle has a frame. It ends once the next has its first, so the threads go on during its checkpoint.
+    """
+    frames = (
+        (number, frame) for number, bundle in enumerate(bundles) for frame in build.frames(bundle, threads)
+    )
+    with closing(frames):
+        for _, own in groupby(frames, itemgetter(0)):
+            yield (frame for _, frame in own)
 
 
 def _encoded_ahead(build: Build, bundles: Sequence[Any], threads: int) -> Generator[_Frames, None, None]:
@@ -143,7 +152,7 @@ def _encoded_ahead(build: Build, bundles: Sequence[Any], threads: int) -> Genera
             return _continued([], build.frames(bundles[number], threads))
         share = -(-threads // last_round) if number >= len(bundles) - last_round else 1
         frames = build.frames(bundles[number], share)
-        if number == 0:  # It is its turn already, so the caller writes it as it comes.
+        if number == 0 and threads > 1:  # It is its turn already, so the caller writes it as it comes.
             return _continued([], frames)
         ready, size = [], 0
         for frame in frames:

@@ -14,7 +14,7 @@ from jittok.shards.manifest import StoredFile
 from jittok.shards.syncing import EarlySync, sync
 
 _READ_BYTES = 1 << 20
-_SYNCED_AT_ONCE = 1 << 21
+_SYNCED_AT_ONCE = 1 << 20
 
 
 class GrowingFile:

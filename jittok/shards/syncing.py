@@ -52,6 +52,10 @@ class EarlySync:
             _sync(self._file.fileno())
         except OSError as error:
             self._failure = error
+        # The next writes then reuse these pages of the system's cache. New ones cost twice as much.
+        if hasattr(os, "posix_fadvise"):
+            with suppress(OSError):
+                os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def sync_file(path: Path) -> None:

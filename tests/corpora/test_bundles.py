@@ -29,7 +29,9 @@ def pattern_of(separator):
 def test_the_kernels_agree_with_re(separator):
     for data in map(str.encode, random_texts(ALPHABET, 200, longest=200)):
         expected = [list(match.span()) for match in re.finditer(pattern_of(separator).encode(), data)]
-        assert matches(data, separator.encode()).tolist() == expected
+        bounds, lines = matches(data, separator.encode())
+        assert bounds.tolist() == expected
+        assert lines == data.count(b"\n", 0, expected[-1][1] if expected else 0)
         assert newlines(data) == data.count(b"\n")
 
 

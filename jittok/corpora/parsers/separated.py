@@ -24,13 +24,14 @@ def newlines(data: Block, end: int | None = None) -> int:
     return count_newlines(np.frombuffer(data, np.uint8)[:end])
 
 
-def matches(data: Block, separator: bytes) -> I64:
-    """The start and end of each of the first `ROWS_AT_ONCE` separators."""
+def matches(data: Block, separator: bytes) -> tuple[I64, int]:
+    """The start and end of each of the first `ROWS_AT_ONCE` separators, and the LFs up to the last end."""
     if len(data) < _SHORT_BYTES and separator[0] not in bytes(data):
-        return _NO_MATCHES
+        return _NO_MATCHES, 0
+    flat, lines = np.frombuffer(data, np.uint8), np.zeros(1, np.int64)
     bounds = np.empty((min(ROWS_AT_ONCE, len(data)), 2), np.int64)
-    count = find_separators(np.frombuffer(data, np.uint8), np.frombuffer(separator, np.uint8), bounds.ravel())
-    return bounds[:count]
+    count = find_separators(flat, np.frombuffer(separator, np.uint8), bounds.ravel(), lines)
+    return bounds[:count], int(lines[0]) + separator.count(NEWLINE) * (count > 0)
 
 
 def longest_match(separator: bytes) -> int:
@@ -59,8 +60,9 @@ def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) ->
         for block, start, end in _heads_and_bodies(blocks):
             is_inside = len(data) <= start
             data = block[start - len(data) : end] if is_inside else b"".join([data, block[start:end]])
-            while len(bounds := matches(data, separator)):
-                starts, ends, used = np.r_[0, bounds[:-1, 1]], bounds[:, 0], int(bounds[-1, 1])
+            bounds, lines = matches(data, separator)
+            while len(bounds):
+                starts, ends = np.concatenate([[0], bounds[:-1, 1]]), bounds[:, 0]
                 if is_long:
                     yield DocumentBlock(source, data[: ends[0]], line, is_last=True)
                     starts, ends, is_long = starts[1:], ends[1:], False
@@ -68,7 +70,8 @@ def separated_text(source: Source, blocks: Iterable[bytes], separator: bytes) ->
                     starts, ends = starts[ends > starts], ends[ends > starts]
                 if len(starts):
                     yield _ranges(source, data, starts, ends, line)
-                data, line = data[used:], line + newlines(data, used)
+                data, line = data[bounds[-1, 1] :], line + lines
+                bounds, lines = matches(data if len(bounds) == ROWS_AT_ONCE else b"", separator)
             if len(data) >= records.BLOCK_BYTES + longest_match(separator):
                 used = len(data) - longest_match(separator)
                 yield DocumentBlock(source, data[:used], line, is_last=False)

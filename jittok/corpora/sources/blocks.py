@@ -31,13 +31,13 @@ class DamageError(Exception):
 
 
 def read_blocks(
-    stream: IO[bytes], name: str, count: int | None, advance: Callable[[int], object]
+    stream: IO[bytes], name: str, count: int | None, advance: Callable[[int], object], at_once: int = 1
 ) -> Iterator[bytes]:
-    """The next `count` bytes, or all of them."""
+    """The next `count` bytes, or all of them, `at_once` blocks to a read."""
     left = sys.maxsize if count is None else count
     while left:
         with naming_failures(name):
-            block = stream.read(min(left, records.BLOCK_BYTES))
+            block = stream.read(min(left, at_once * records.BLOCK_BYTES))
         if not block:
             return
         left -= len(block)

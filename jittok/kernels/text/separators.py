@@ -16,14 +16,15 @@ def count_newlines(data: U8) -> int:
 
 
 @kernel
-def find_separators(data: U8, separator: U8, bounds: I64) -> int:
+def find_separators(data: U8, separator: U8, bounds: I64, lines: I64) -> int:
     """Write the start and end of each match, leftmost first, until `bounds` is full. Return their number.
 
-    Matches do not overlap. An LF in the separator also matches CR LF.
+    Matches do not overlap. An LF in the separator also matches CR LF. `lines[0]` becomes the number of LFs
+    before the last match, since to count them in a pass of their own would take as long again.
     """
-    count = end = 0
+    count = end = passed = 0
     for base in range(0, len(data), 64):
-        candidates = _places_of(data, base, separator[0])
+        candidates, line_ends = _places_of(data, base, separator[0]), _places_of(data, base, LF)
         while candidates:
             start = base + trailing_zeros(candidates)
             candidates = without_lowest(candidates)
@@ -31,10 +32,12 @@ def find_separators(data: U8, separator: U8, bounds: I64) -> int:
             if match_end:
                 if 2 * count == len(bounds):
                     return count
+                lines[0] = passed + population(line_ends & ~(-1 << start - base))
                 if separator[0] == LF and start > end and data[start - 1] == CR:
                     start -= 1
                 bounds[2 * count], bounds[2 * count + 1] = start, match_end
                 count, end = count + 1, match_end
+        passed += population(line_ends)
     return count
 
 
