@@ -49,7 +49,7 @@ def load(
     [15496, 995]
     """
     if isinstance(pattern, str):
-        pattern = pattern_of(pattern, stacklevel=2)
+        pattern = pattern_of(pattern)
     with suppress(MemoryError):  # An error raised inside would keep all that was read alive.
         return Tokenizer(
             read(

@@ -1,7 +1,6 @@
 """`encode_chats`: many conversations, a bounded number at a time, to one batch."""
 
 import json
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
@@ -14,6 +13,7 @@ from jittok.chat.encoding import ChatEncoder, Prepared
 from jittok.encoding.threads import thread_count
 from jittok.errors import ChatError, InvalidTypeError, InvalidValueError, checked_integer
 from jittok.memory import GrowingArray
+from jittok.warning import warn
 
 _CHARACTERS_AT_ONCE = 1 << 20
 """Spans take 16 bytes an id, and are needed only until the mask is made."""
@@ -119,9 +119,8 @@ def _warn_of_empty_masks(batch: TokenBatch, max_length: int) -> None:
     full = np.flatnonzero(batch.lengths == max_length).tolist()
     if empty := [row for row in full if not mask[offsets[row] + 1 : offsets[row + 1]].any()]:
         named = ", ".join(map(str, empty[:10])) + ", ..." * (len(empty) > 10)
-        warnings.warn(
+        warn(
             f"Truncation to max_length={max_length} leaves {len(empty):,} of {len(batch):,} "
             f"conversations nothing to learn from: {named}. "
-            'Raise max_length, pass truncation_side="left", or leave them out.',
-            stacklevel=4,
+            'Raise max_length, pass truncation_side="left", or leave them out.'
         )

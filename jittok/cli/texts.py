@@ -176,7 +176,7 @@ def _encoded(given: dict[str, Any]) -> "Iterator[Encoded]":
             advance(encoded.bytes_read)
             yield encoded
     if not has_documents:
-        warn_of_no_documents(losses.count, losses.named[:1], stacklevel=1)
+        warn_of_no_documents(losses.count, losses.named[:1])
 
 
 @click.command()

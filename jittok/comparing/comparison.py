@@ -90,7 +90,7 @@ class SideBySide(Comparison):
 def compare(engines: list[tuple[object, Engine]], corpora: Mapping[str, Texts] | Texts) -> Comparison:
     named = _by_name(engines, "tokenizers")
     for texts in corpora.values() if isinstance(corpora, Mapping) else [corpora]:
-        check_are_texts([texts] if isinstance(texts, str) else texts, "compare", stacklevel=3)
+        check_are_texts([texts] if isinstance(texts, str) else texts, "compare")
     if isinstance(corpora, str | bytes):
         from jittok.views.showing import LIMIT, show_text
 

@@ -106,7 +106,7 @@ class Profile(View):
 
 def profile(plan: Plan, texts: Iterable[str | bytes]) -> Profile:
     """The texts are read once and held in memory. Each time is the least of a few rounds."""
-    check_are_texts(texts, "profile", stacklevel=3)
+    check_are_texts(texts, "profile")
     located = list(locate_batch(texts))
     encoder = Encoder(plan)
     # The real loop goes first: it refuses what cannot be encoded, and loads the kernels off the clock.

@@ -76,7 +76,7 @@ def documents(files: Iterable[InputFile], reading: Reading) -> Iterator[str]:
             raise text.error()
         else:
             losses.add([text])
-    losses.warn(has_documents, stacklevel=3)
+    losses.warn(has_documents)
 
 
 def _texts(items: Iterable[Item]) -> Iterator[str | Skipped]:
@@ -115,7 +115,7 @@ def _through_files(
             has_documents = has_documents or len(encoded.ends) > 0
             advance(encoded.bytes_read)
             yield encoded
-    losses.warn(has_documents, stacklevel=5)
+    losses.warn(has_documents)
 
 
 def _encoded(

@@ -1,12 +1,12 @@
 """Count the records that are left out, in constant memory, and tell when leaving them out is of no use."""
 
 import sys
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 from jittok.corpora.records import DocumentBlock, Records, Skipped
 from jittok.errors import NoDocumentsWarning
+from jittok.warning import warn
 
 Parsed = TypeVar("Parsed")
 _MOST_NAMED = 10
@@ -41,16 +41,16 @@ class Losses:
             if record.reason and len(self.named) < _MOST_NAMED:
                 self.named.append(record)
 
-    def warn(self, has_documents: bool, stacklevel: int) -> None:
+    def warn(self, has_documents: bool) -> None:
         if not has_documents:
-            warn_of_no_documents(self.count, self.named, stacklevel + 1)
+            warn_of_no_documents(self.count, self.named)
         elif self.named:
-            warnings.warn(_report(self.count, self.named), stacklevel=stacklevel)
+            warn(_report(self.count, self.named))
 
 
-def warn_of_no_documents(count: int, named: list[Skipped], stacklevel: int) -> None:
+def warn_of_no_documents(count: int, named: list[Skipped]) -> None:
     why = f". {_report(count, named)}" if named else ": the input is empty, or holds no record."
-    warnings.warn(f"No document was found{why}", NoDocumentsWarning, stacklevel=stacklevel)
+    warn(f"No document was found{why}", NoDocumentsWarning)
 
 
 def _report(count: int, named: list[Skipped]) -> str:

@@ -7,6 +7,7 @@ encoding a piece retraces its training, and each new token is what its own spell
 from collections.abc import Iterable
 from functools import cache, partial
 
+from jittok.bounds import checked_between
 from jittok.decoding.byte_table import vocab_size
 from jittok.editing import new_tokens
 from jittok.editing.derivations import affixes, check_is_editable
@@ -25,7 +26,7 @@ from jittok.stages.models.choose import takes_bytes
 from jittok.stages.plan import Plan
 from jittok.stages.pre_tokenizers.split import Breaks, splitter
 from jittok.training.counting import Stages, count_pieces, stages_of
-from jittok.training.learner import MOST_IDS, Learner, checked_size, warn_of_shortfall
+from jittok.training.learner import MOST_IDS, Learner, warn_of_shortfall
 from jittok.training.outline import WORD_STARTS
 from jittok.training.tally import Rows
 
@@ -39,14 +40,14 @@ def extended(
         raise UnsupportedError(
             f"extend continues BPE training, and this tokenizer's model is {family(model)}."
         )
-    check_are_texts(texts, "extend", stacklevel=3)
+    check_are_texts(texts, "extend")
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}, not a batch. Pass [text].")
-    count = checked_size("count", count, 0, max(MOST_IDS - vocab_size(spec), 0))
+    count = checked_between("count", count, 0, max(MOST_IDS - vocab_size(spec), 0))
     with progress_bar(None, "Counting", enabled=progress) as advance:
         pieces = count_pieces(_stages(encoder.plan), locate_batch(texts), thread_count(threads), advance)
     growth = _learn(encoder, pieces, count, progress)
-    warn_of_shortfall("count", count, len(growth.tokens), stacklevel=3)
+    warn_of_shortfall("count", count, len(growth.tokens))
     if not growth.tokens:
         return spec
     return check(grown(with_added_tokens_inside(encoder), growth), "The extended tokenizer")

@@ -54,7 +54,7 @@ def with_pattern(spec: Spec, pattern: str) -> Spec:
     """Steps that only split give way to the pattern. Those that also rewrite the text stay."""
     if not isinstance(pattern, str):
         raise InvalidTypeError(f"pattern must be a str, not {type(pattern).__name__}.")
-    pattern, old = pattern_of(pattern, stacklevel=3), spec.pre_tokenizers
+    pattern, old = pattern_of(pattern), spec.pre_tokenizers
     before: list[PreTokenizer] = []
     after: list[PreTokenizer] = []
     for index, step in enumerate(old):

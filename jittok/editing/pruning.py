@@ -35,7 +35,7 @@ from jittok.stages.arrays import positions
 def pruned(encoder: Encoder, texts: Iterable[str | bytes], threads: int | None) -> tuple[Spec, I64]:
     spec, model = encoder.plan.spec, encoder.plan.spec.model
     check_is_editable(spec, "prune")
-    check_are_texts(texts, "prune", stacklevel=3)
+    check_are_texts(texts, "prune")
     kept = used = _used(encoder, texts, thread_count(threads))
     if isinstance(model, SentencePiece):  # An unused piece steers merges, though it never comes out.
         kept = kept | set(np.flatnonzero(model.kinds != NORMAL).tolist())

@@ -1,7 +1,5 @@
 """A plan with the workspaces that run it. This is what a feature takes when it needs ids."""
 
-import sys
-import warnings
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Any, Literal, TypeVar
@@ -27,6 +25,7 @@ from jittok.kernels.id_lists import as_list
 from jittok.kernels.jit import I64, U32
 from jittok.kernels.small_requests import ARRAY, COUNT, ROW_COUNTS, ROWS
 from jittok.stages.plan import Front, Plan
+from jittok.warning import warn
 
 Allowed = Literal["all"] | Collection[str]
 NONE_ALLOWED: tuple[str, ...] = ()
@@ -132,17 +131,12 @@ class Encoder:
 
 
 def _warn_of_unknown(names: set[Any]) -> None:
-    """It points at the caller's line, however deep in jittok the names are looked at."""
-    frame, level = sys._getframe(), 1  # noqa: SLF001
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("jittok."):
-        frame, level = frame.f_back, level + 1
     listed = ", ".join(f"{name!r:.60}" for name in sorted(map(str, names))[:_MOST_NAMED]) + ", ..." * (
         len(names) > _MOST_NAMED
     )
-    warnings.warn(
+    warn(
         f"allowed_special names what is no special token of this tokenizer, and so allows nothing: {listed}. "
-        "Check the spelling against its special tokens.",
-        stacklevel=level,
+        "Check the spelling against its special tokens."
     )
 
 

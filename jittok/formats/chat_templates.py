@@ -1,15 +1,11 @@
 """Chat templates, from where transformers keeps them: a folder's files, or a value in one of its shapes."""
 
 import codecs
-import inspect
 import os
-import traceback
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +16,7 @@ from jittok.formats.files import decode, label, quoted, read_bytes
 from jittok.formats.json_nodes import Node, is_encodable, parse
 from jittok.spec.settings import DEFAULT_TEMPLATE
 from jittok.spec.tokenizer import Spec
+from jittok.warning import warn
 
 FILE = "chat_template.jinja"
 FOLDER = "additional_chat_templates"
@@ -100,7 +97,7 @@ def or_warning(read: Callable[[], Templates]) -> Templates:
     try:
         return read()
     except JittokError as error:
-        _warn(f"{error} The tokenizer is loaded without this chat template.")
+        warn(f"{error} The tokenizer is loaded without this chat template.")
         return {}
 
 
@@ -112,9 +109,9 @@ def _as_transformers_reads(name: str, path: Path) -> Templates:
     data = read_bytes(path, may_be_empty=True)
     text, is_marked = _text(data, path), data.startswith(codecs.BOM_UTF8)
     if not text.strip():
-        _warn(f"{label(path)} is empty, so this chat template renders nothing. Download or copy it again.")
+        warn(f"{label(path)} is empty, so this chat template renders nothing. Download or copy it again.")
     elif is_marked:
-        _warn(
+        warn(
             f"{label(path)} begins with a byte order mark, which transformers, and so jittok, puts before "
             "every conversation. Save the file as UTF-8 without one."
         )
@@ -126,12 +123,3 @@ def _text(data: bytes, path: Path) -> str:
     if b"\0" in data:
         raise FormatError(f"{label(path)} holds zero bytes, as UTF-16 and binary files do. Save it as UTF-8.")
     return decode(data, label(path)).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _warn(message: str) -> None:
-    """From the caller's own line, which lies at another depth for each kind of source."""
-    modules = (
-        frame.f_globals.get("__package__") or "" for frame, _ in traceback.walk_stack(inspect.currentframe())
-    )
-    depth = sum(1 for _ in takewhile(lambda name: name.partition(".")[0] == "jittok", modules))
-    warnings.warn(message, stacklevel=depth + 1)

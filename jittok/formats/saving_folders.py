@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import warnings
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -22,6 +21,7 @@ from jittok.spec.roles import roles, stated_roles
 from jittok.spec.settings import DEFAULT_TEMPLATE, Settings
 from jittok.spec.tokenizer import Spec
 from jittok.storage import replacing
+from jittok.warning import warn
 
 _GENERIC_CLASS = "PreTrainedTokenizerFast"
 """Any other class would rebuild the pipeline its own way. Versions 4 and 5 of transformers know this name."""
@@ -183,4 +183,4 @@ def _overruling_files(folder: Path, spec: Spec) -> list[tuple[str, str]]:
 
 
 def _warn(folder: Path, reason: str, advice: str) -> None:
-    warnings.warn(f"The folder {label(folder)} {reason}. If that is not wanted, {advice}.", stacklevel=4)
+    warn(f"The folder {label(folder)} {reason}. If that is not wanted, {advice}.")

@@ -1,7 +1,6 @@
 """BERT's `vocab.txt`: one WordPiece token a line, with its options in the configuration beside it."""
 
 import re
-import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from jittok.spec.normalizers import BertNormalizer
 from jittok.spec.pre_tokenizers import BertPreTokenizer
 from jittok.spec.tokenizer import Slot, Spec, Template
 from jittok.spec.vocabulary import Vocabulary
+from jittok.warning import warn
 
 # The file does not say how to split text. These classes of transformers do it as BERT does.
 _BERT_CLASSES = re.compile(
@@ -80,10 +80,9 @@ def warn_if_truncated(path: Path, spec: Spec) -> None:
         rows = model["vocab_size"].value or model["text_config"]["vocab_size"].value
     size = 1 + max([int(spec.vocabulary.ids.max()), *(token.id for token in spec.added_tokens)])
     if type(rows) is int and rows > size and rows - size >= _most_padding(rows):
-        warnings.warn(
+        warn(
             f"{label(path)} may be truncated: it gives {size:,} ids, and the config.json beside it has "
-            f"vocab_size {quoted(rows)}. If so, its ids are not the model's: download or copy it again.",
-            stacklevel=4,
+            f"vocab_size {quoted(rows)}. If so, its ids are not the model's: download or copy it again."
         )
 
 

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, get_args
 import msgspec
 import numpy as np
 
+from jittok.bounds import checked_between
 from jittok.corpora.reading import Reading
-from jittok.errors import InvalidTypeError, InvalidValueError, checked_integer
+from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.shards.layouts import id_type
 from jittok.shards.manifest import Chat, Format, Loss, Options
 from jittok.tokenizer import Tokenizer, engine_of
@@ -51,7 +52,9 @@ def checked_options(
     dtype = id_type(format, tok.vocab_size)
 
     def fitting(name: str, token_id: object) -> int:
-        return _integer(name, token_id, 0, int(np.iinfo(dtype).max), f" to fit this layout's {dtype}")
+        return checked_between(
+            name, token_id, 0, int(np.iinfo(dtype).max), why_most=f" to fit this layout's {dtype}"
+        )
 
     if not chat and loss is not None:
         raise InvalidValueError("loss applies only to conversations. Pass chat=True, or leave it out.")
@@ -61,16 +64,18 @@ def checked_options(
     eot_id = fitting("eot_id", eot_id if eot_is_given else _default_eot_id(tok, format, first, chat))
     template_has_eot = eot_id == last or (format == "llmc" and eot_id == first)
     self_delimited = not eot_is_given if chat else bool(add_special_tokens) and template_has_eot
-    shard_tokens = _integer("shard_tokens", shard_tokens, 1, (1 << 31) - 1 if format == "llmc" else 1 << 62)
+    shard_tokens = checked_between(
+        "shard_tokens", shard_tokens, 1, (1 << 31) - 1 if format == "llmc" else 1 << 62
+    )
     if not isinstance(val_fraction, Real) or isinstance(val_fraction, bool):
         raise InvalidTypeError(f"val_fraction must be a number, not {type(val_fraction).__name__}.")
     if not 0 <= float(val_fraction) < 1:
         raise InvalidValueError(f"val_fraction must be at least 0 and less than 1, not {val_fraction}.")
-    seed = _integer("seed", seed, 0, (1 << 63) - 1)
+    seed = checked_between("seed", seed, 0, (1 << 63) - 1)
     by_newline = isinstance(boundary_id, str) and boundary_id == "newline"
     if format == "contexts":
-        context = _integer("context", _CONTEXT if context is None else context, 1, _LONGEST_CONTEXT)
-        stride = _integer("stride", context if stride is None else stride, 1, context)
+        context = checked_between("context", _CONTEXT if context is None else context, 1, _LONGEST_CONTEXT)
+        stride = checked_between("stride", context if stride is None else stride, 1, context)
         boundary_id = tok.token_to_id(b"\n") if by_newline else boundary_id
         boundary_id = None if boundary_id is None else fitting("boundary_id", boundary_id)
         pad_id = fitting("pad_id", next(each for each in (pad_id, tok.pad_id, eot_id) if each is not None))
@@ -122,9 +127,3 @@ def _chat(tok: Tokenizer, layout: Format, add_special_tokens: object, loss: Any)
     roles = tok.unk_id, tok.mask_id, tok.cls_id, tok.sep_id
     described = json.dumps([sorted(settings.chat_templates), sorted(settings.named_tokens), roles])
     return Chat(hashlib.sha256(described.encode()).hexdigest(), loss)
-
-
-def _integer(name: str, value: object, lowest: int, highest: int, why: str = "") -> int:
-    if not lowest <= (number := checked_integer(name, value)) <= highest:
-        raise InvalidValueError(f"{name} must be from {lowest} to {highest:,}{why}, not {number:,}.")
-    return number

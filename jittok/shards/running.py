@@ -1,7 +1,6 @@
 """Run a build, from the claim on its folder to its manifest."""
 
 import hashlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,7 @@ from jittok.shards.options import CheckedOptions
 from jittok.shards.rows import row_rule
 from jittok.shards.stream import Build
 from jittok.tokenizer import Tokenizer, engine_of
+from jittok.warning import warn
 
 
 def run(
@@ -79,16 +79,15 @@ def run(
         }
         if reads_files and not any(split.documents for split in splits.values()):
             first = [Skipped(each.file, each.line or 0, each.reason, "") for each in skipped.listed[:1]]
-            warn_of_no_documents(skipped.count, first, stacklevel=5)
+            warn_of_no_documents(skipped.count, first)
         return Manifest(**fields, splits=splits, skipped_count=skipped.count, skipped=skipped.listed)
 
     try:
         with claimed(out, recipe, digest, afresh=feed is not None and executor is None) as unfinished:
             if options != checked.today:
-                warnings.warn(
+                warn(
                     f"{out} was begun under an earlier rule, which it keeps: the id {options.eot_id} is "
-                    "added to every document. For today's delimiters, write to another folder.",
-                    stacklevel=3,
+                    "added to every document. For today's delimiters, write to another folder."
                 )
             if unfinished:
                 finish(out, execute())

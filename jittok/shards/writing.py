@@ -1,7 +1,6 @@
 """`write_shards`: go from the files of a corpus, or from an iterable, to a folder of shards."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -25,6 +24,7 @@ from jittok.shards.running import run
 from jittok.shards.stream import shuffled_order
 from jittok.terminal import terminal_text
 from jittok.tokenizer import Tokenizer, engine_of
+from jittok.warning import warn
 
 _FILES_THAT_MIX = 8
 """To shuffle fewer leaves the documents so nearly in order that the caller is told."""
@@ -139,9 +139,7 @@ def _from_texts(
 
     def check_inputs() -> None:
         if not feed.count:
-            warnings.warn(
-                "texts is empty, or is an iterator that was used up, so there are no shards.", stacklevel=5
-            )
+            warn("texts is empty, or is an iterator that was used up, so there are no shards.")
 
     return [Input(IN_MEMORY, 0, "")], feed, check_inputs
 
@@ -176,10 +174,9 @@ def _from_files(
 
 
 def _warn_of_shuffle() -> None:
-    warnings.warn(
+    warn(
         "Only the order of files is shuffled, and the documents of one file or iterable keep theirs. To "
-        "shuffle those, give a seed to jittok.windows or jittok.packed.",
-        stacklevel=4,
+        "shuffle those, give a seed to jittok.windows or jittok.packed."
     )
 
 

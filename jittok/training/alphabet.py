@@ -3,7 +3,6 @@
 A *form* is four times the byte or the code point, plus 2 with the prefix, plus 1 with the suffix.
 """
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from jittok.spec.byte_alphabet import CODE_POINTS
 from jittok.spec.models import WordPiece
 from jittok.training.outline import SPACE, Outline
 from jittok.training.tally import Rows
+from jittok.warning import warn
 
 
 class Words(NamedTuple):
@@ -113,6 +113,4 @@ def _report_shortage(outline: Outline, vocab_size: int, needed: int) -> None:
     advice = f"Ask for more than {needed:,}, or give text with fewer distinct characters."
     if not outline.falls_back:
         raise InvalidValueError(f"{problem} {advice}")
-    warnings.warn(
-        f"{problem} The rarest fall back to bytes, and nothing longer is learned. {advice}", stacklevel=7
-    )
+    warn(f"{problem} The rarest fall back to bytes, and nothing longer is learned. {advice}")

@@ -1,14 +1,12 @@
 """The state of a BPE training run: counted pieces, and the merges learned from them so far."""
 
-import warnings
-
 import numpy as np
 
-from jittok.errors import InvalidValueError, checked_integer
 from jittok.kernels.jit import I64, U32
 from jittok.kernels.training import pair_queue
 from jittok.kernels.training.pair_merging import Chains, learn_merges, link_pieces
 from jittok.kernels.training.pair_queue import COUNT, NO_PAIR, PAIR_COUNT, PAIR_WORDS, Queue, best_pair
+from jittok.warning import warn
 
 MOST_IDS = 1 << 22
 HIGHEST_COUNT = (1 << 31) - 1
@@ -68,20 +66,11 @@ class Learner:
         return np.stack([*np.divmod(self._merges[made], 1 << 32), made], axis=1)
 
 
-def checked_size(name: str, value: object, least: int, most: int, reason: str = "") -> int:
-    if not least <= (number := checked_integer(name, value)) <= most:
-        raise InvalidValueError(f"{name} must be from {least:,}{reason} to {most:,}, not {value}.")
-    return number
-
-
-def warn_of_shortfall(
-    name: str, wanted: int, reached: int, stacklevel: int, lacking: str = "pairs to merge"
-) -> None:
+def warn_of_shortfall(name: str, wanted: int, reached: int, lacking: str = "pairs to merge") -> None:
     if reached < wanted:
-        warnings.warn(
+        warn(
             f"The text has no more {lacking}, so it fills only {reached:,} of the {wanted:,} tokens "
-            f"that {name} asks for. Give more text, or ask for fewer.",
-            stacklevel=stacklevel + 1,
+            f"that {name} asks for. Give more text, or ask for fewer."
         )
 
 

@@ -35,7 +35,7 @@ def count_in_files(encoder: Encoder, paths: Paths, reading: Reading, threads: in
     ):
         located = _located(tasks_of(items, encoder, options))
         if not (first := list(islice(located, 1))) and files:
-            warn_of_no_documents(0, [], stacklevel=5)
+            warn_of_no_documents(0, [])
         return count_pieces(stages, chain(first, located), threads, lambda _: advance(tally.take()), _fault)
 
 

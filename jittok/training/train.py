@@ -1,10 +1,10 @@
 """Training from nothing: check what `jittok.train` is given, count its pieces, and learn a `Spec`."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
+from jittok.bounds import checked_between
 from jittok.decoding.byte_table import vocab_size as size_of
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.file_names import check_are_texts
@@ -22,10 +22,11 @@ from jittok.training import families
 from jittok.training.alphabet import least_size
 from jittok.training.counting import count_pieces, stages_of
 from jittok.training.imitating import names_of, outline_like
-from jittok.training.learner import MOST_IDS, checked_size, warn_of_shortfall
+from jittok.training.learner import MOST_IDS, warn_of_shortfall
 from jittok.training.merging import merged
 from jittok.training.outline import BYTE_TOKEN, SPACE, Outline
 from jittok.training.tally import Rows
+from jittok.warning import warn
 
 MODELS = ("bpe", "unigram", "wordpiece", "sentencepiece_bpe")
 _ALL_SORTS = "It's 12345 Words,\tand_more...\r\n\n  (caf\u00e9 e\u0301) \u4e2d\u6587\u3002 \U0001f642 "
@@ -52,12 +53,12 @@ def trained(
     """`reading` has the keywords that go with `files`, in the order of `Reading`'s fields."""
     if (texts is None) == (files is None):
         raise InvalidTypeError("train needs either texts or files=, and not both.")
-    check_are_texts(texts, "train", 3, "To learn from what files hold, pass them as files=.")
+    check_are_texts(texts, "train", "To learn from what files hold, pass them as files=.")
     if isinstance(texts, str | bytes):
         raise InvalidTypeError(f"texts is one {type(texts).__name__}. Pass [text], or a path as files=.")
     outline, threads = _outline(choices), thread_count(threads)
     least, reason = max(least_size(outline), 1), f" ({_what_is_fixed(outline)})"
-    vocab_size = checked_size("vocab_size", vocab_size, least, MOST_IDS, reason)
+    vocab_size = checked_between("vocab_size", vocab_size, least, MOST_IDS, reason)
     encoder = outline.counter
 
     if files is not None:
@@ -75,7 +76,7 @@ def trained(
             pieces = count_pieces(stages_of(encoder.plan), locate_batch(texts), threads, advance)  # type: ignore[arg-type]
     spec = _learned(outline, pieces, vocab_size, threads, progress)
     lacking = "pieces to learn" if isinstance(spec.model, Unigram | WordLevel) else "pairs to merge"
-    warn_of_shortfall("vocab_size", vocab_size, size_of(spec), stacklevel=3, lacking=lacking)
+    warn_of_shortfall("vocab_size", vocab_size, size_of(spec), lacking=lacking)
     return spec
 
 
@@ -104,7 +105,7 @@ def _outline(choices: Choices) -> Outline:
                 "Leave one of them out."
             )
     elif model in (None, "bpe"):
-        outline = families.byte_level(pattern_of("gpt2" if pattern is None else pattern, stacklevel=4), names)
+        outline = families.byte_level(pattern_of("gpt2" if pattern is None else pattern), names)
         _warn_of_gaps(outline.counter)
     elif pattern is not None:
         raise InvalidValueError(
@@ -148,10 +149,9 @@ def _checked_names(special_tokens: object) -> tuple[str, ...]:
 
 def _warn_of_gaps(encoder: Encoder) -> None:
     if lost := set(_ALL_SORTS).difference(*split(encoder, locate_text(_ALL_SORTS))):
-        warnings.warn(
+        warn(
             f"The pattern leaves text such as {min(lost)!r} unmatched, and the tokenizer will drop it, as "
-            r"tiktoken does. To keep everything, end the pattern with |[\s\S].",
-            stacklevel=5,
+            r"tiktoken does. To keep everything, end the pattern with |[\s\S]."
         )
 
 

@@ -9,14 +9,6 @@ from typing import Any
 
 from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError, checked_integer
 
-_LARGEST = (1 << 63) - 1
-
-
-def checked_size(name: str, value: object, most: int = _LARGEST) -> int:
-    if not 1 <= (size := checked_integer(name, value)) <= most:
-        raise InvalidValueError(f"{name} must be from 1 to {most:,}, not {size:,}.")
-    return size
-
 
 def checked_seed(seed: object) -> int | None:
     if seed is None:

@@ -1,18 +1,19 @@
 """`packed`: rows of whole documents, with the positions and labels that keep them apart."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
 from jittok.batch import TokenBatch
+from jittok.bounds import checked_between
 from jittok.shards.stream import draws
-from jittok.training_data.arguments import checked_index, checked_seed, checked_size
+from jittok.training_data.arguments import checked_index, checked_seed
 from jittok.training_data.documents import BatchDocuments, Documents, ShardDocuments
 from jittok.training_data.orders import shuffled
 from jittok.training_data.row_choice import Integers, rows_of_pieces
 from jittok.training_data.sources import ShardSet, Source, opened, sources_of
+from jittok.warning import warn
 
 _IGNORED = -100
 _LONGEST_ROW = 1 << 31
@@ -33,7 +34,7 @@ def packed(
      'position_ids': [0, 1, 2, 0, 1, 0],
      'labels': [-100, 734, 1115, -100, 995, -100]}
     """
-    length, seed = checked_size("length", length, _LONGEST_ROW), checked_seed(seed)
+    length, seed = checked_between("length", length, 1, _LONGEST_ROW), checked_seed(seed)
     return Packed(shards if isinstance(shards, TokenBatch) else sources_of(shards), length, seed, warns=True)
 
 
@@ -66,11 +67,10 @@ class Packed:
         whole = _whole_documents(self._documents)
         self._document_count = len(whole.sizes)
         if warns and (too_long := int((whole.sizes > length).sum())):
-            warnings.warn(
+            warn(
                 f"{too_long:,} of {len(whole.sizes):,} documents {'is' if too_long == 1 else 'are'} longer "
                 f"than a row of {length:,} ids, and split over several rows. No id is dropped, but a later "
-                f"piece does not see the earlier ones. A length of {whole.sizes.max():,} would split none.",
-                stacklevel=3,
+                f"piece does not see the earlier ones. A length of {whole.sizes.max():,} would split none."
             )
         pieces = _cut(whole, length)
         if seed is not None:

@@ -8,10 +8,13 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
+from jittok.bounds import checked_between
 from jittok.errors import InvalidValueError
-from jittok.training_data.arguments import checked_index, checked_seed, checked_size, checked_weights
+from jittok.training_data.arguments import checked_index, checked_seed, checked_weights
 from jittok.training_data.orders import apportioned, interleaved, shuffled
 from jittok.training_data.sources import ShardSet, Source, opened, sources_of
+
+_LONGEST = (1 << 63) - 1
 
 
 def windows(
@@ -32,8 +35,8 @@ def windows(
     >>> len(data), data[1]
     (2, {'input_ids': array([ 1115,  1440, 50256])})
     """
-    length = checked_size("length", length)
-    stride = length if stride is None else checked_size("stride", stride)
+    length = checked_between("length", length, 1, _LONGEST)
+    stride = length if stride is None else checked_between("stride", stride, 1, _LONGEST)
     return Windows(sources_of(shards), length, stride, checked_seed(seed), weights)
 
 

@@ -95,7 +95,7 @@ class Frequencies(_Listing):
         plan, options = engine.encoder.plan, engine.encoder.options(False, allowed)
         template = np.concatenate([plan.prefix, plan.suffix])
         self.counts = np.zeros(engine.lexicon.size, np.int64)
-        check_are_texts(texts, "frequencies", stacklevel=3)
+        check_are_texts(texts, "frequencies")
         for located in locate_batch(texts):
             np.add.at(self.counts, engine.encoder.encode([located], options, threads).ids.used(), 1)
             if templated:

@@ -1,7 +1,6 @@
 """Weigh a quoted cell of several lines against the way that the rest of its table uses quotes."""
 
 import re
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from jittok.corpora.parsers.headers import Header
 from jittok.corpora.parsers.stray_quotes import RowShape
 from jittok.terminal import terminal_text
+from jittok.warning import warn
 
 PLAIN_QUOTES = 'If quotes are plain text in this file, pass quoting="none".'
 EITHER_QUOTES = f'{PLAIN_QUOTES} If it is one cell of several lines, pass quoting="minimal".'
@@ -75,7 +75,7 @@ class QuoteJudge:
             doubt += f'cells have quotes as plain text. {PLAIN_QUOTES} If not, pass quoting="minimal".'
         else:
             return
-        warnings.warn(terminal_text(f"{name}, {doubt}"), stacklevel=2)
+        warn(terminal_text(f"{name}, {doubt}"))
 
     def _lost_own_quotes(self) -> bool:
         """As dialogue does in a TSV without quoting."""

@@ -4,7 +4,6 @@ import glob
 import os
 import re
 import stat
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
@@ -17,6 +16,7 @@ from jittok.corpora.sources.saved_datasets import without_bookkeeping
 from jittok.corpora.sources.stores import file_system
 from jittok.errors import InvalidTypeError, InvalidValueError, MissingFileError
 from jittok.terminal import terminal_text
+from jittok.warning import warn
 
 __all__ = ["STANDARD_INPUT", "InputFile", "Paths", "list_files", "naming_failures", "opened"]
 
@@ -47,7 +47,7 @@ def list_files(paths: Paths, exclude: Paths = ()) -> list[InputFile]:
         files += found
     if hidden := list(set(hidden)):
         more = f" and {len(hidden) - 1:,} more" if len(hidden) > 1 else ""
-        warnings.warn(f"Hidden, and so left out: {min(hidden)!r}{more}. Name one to read it.", stacklevel=2)
+        warn(f"Hidden, and so left out: {min(hidden)!r}{more}. Name one to read it.")
     return files
 
 

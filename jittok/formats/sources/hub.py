@@ -1,7 +1,6 @@
 """A repository on the Hugging Face hub, as a folder in huggingface_hub's cache."""
 
 import threading
-import warnings
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +10,7 @@ from jittok.errors import DownloadError, InvalidValueError, JittokError, Missing
 from jittok.formats import chat_templates
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.sources import folders
+from jittok.warning import warn
 
 LONGEST_WAIT = 30.0
 """Seconds for the hub's first answer, where nothing else can be loaded."""
@@ -186,10 +186,9 @@ def _warn_of_missing_settings(request: Request, folder: Path) -> None:
     """Other libraries fetch `tokenizer.json` alone. `config.json` matters where nothing names the class."""
     names_class = b'"tokenizer_class"' in Configuration(folder).contents(_SETTINGS[0])
     if missing := [name for name in _SETTINGS[: 1 if names_class else 2] if not _is_known(request, name)]:
-        warnings.warn(
+        warn(
             f"{request} is read from the cache, and its configuration is not cached ({', '.join(missing)}), "
-            "so special tokens, roles and ids may differ from the model's. Load it once online.",
-            stacklevel=6,
+            "so special tokens, roles and ids may differ from the model's. Load it once online."
         )
 
 
