@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
+from jittok.wording import counted
 
 _SHOWN_ROWS, _SHOWN_IDS = 3, 4
 
@@ -118,7 +119,7 @@ class TokenBatch:
     def __repr__(self) -> str:
         rows = [_listed(row[:_SHOWN_IDS].tolist(), len(row)) for row in self[:_SHOWN_ROWS]]
         counts = {"row": len(self), "id": len(self._ids)}
-        sizes = " and ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        sizes = " and ".join(counted(count, noun) for noun, count in counts.items())
         extras = {"spans": self._spans, "a loss mask": self._loss_mask}
         held = " and ".join(name for name, array in extras.items() if array is not None)
         return f"<TokenBatch of {sizes}{held and ' with '}{held}: {_listed(rows, len(self))}>"

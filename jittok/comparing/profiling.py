@@ -22,6 +22,7 @@ from jittok.stages.plan import Plan
 from jittok.views import rendering
 from jittok.views.plotting import bars, data_frame
 from jittok.views.rendering import Markup, View, figure, html_bar, html_frame, html_table, ratio, text_table
+from jittok.wording import counted
 
 _ROUNDS = 3
 _ONE_ROUND_BYTES = 20_000_000
@@ -83,7 +84,7 @@ class Profile(View):
 
     def _summary(self) -> str:
         counts = {"text": self.texts, "byte": self.bytes, "piece": self.pieces, "token": self.tokens}
-        return ", ".join(rendering.counted(count, noun) for noun, count in counts.items()) + ", on one thread"
+        return ", ".join(counted(count, noun) for noun, count in counts.items()) + ", on one thread"
 
     def _shares(self, stage: Stage) -> tuple[float, float]:
         return stage.cold_seconds / self.total.cold_seconds, stage.warm_seconds / self.total.warm_seconds

@@ -5,12 +5,13 @@ from numbers import Real
 
 import numpy as np
 
+from jittok.bounds import checked_between
 from jittok.editing.dropout import check_dropout
 from jittok.editing.random_job import RandomJob
 from jittok.encoding.encoder import Encoder
 from jittok.encoding.ids_job import Options
 from jittok.encoding.inputs import locate_text
-from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError, checked_integer
+from jittok.errors import InvalidTypeError, InvalidValueError, UnsupportedError
 from jittok.kernels.models.unigram_sampling import Weights
 from jittok.kernels.small_requests import LIST
 from jittok.open_tables.splitting import split_batch
@@ -36,9 +37,7 @@ def sampling_job(
 
 
 def nbest(encoder: Encoder, text: str | bytes, n: int, templated: bool, allowed: object) -> list[list[int]]:
-    stage, n = _stage(encoder, "nbest"), checked_integer("n", n)
-    if not 1 <= n <= MOST_PATHS:
-        raise InvalidValueError(f"n must be from 1 to {MOST_PATHS:,}, not {n:,}.")
+    stage, n = _stage(encoder, "nbest"), checked_between("n", n, 1, MOST_PATHS)
     if n == 1:
         return [encoder.one(LIST, text, templated, allowed, None)]
     data, offsets, _, added = split_batch(encoder, [locate_text(text)], allowed, None)

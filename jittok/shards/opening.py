@@ -18,6 +18,7 @@ from jittok.shards.folder import folder_path
 from jittok.shards.layouts import Ids, Layout, Marks, id_type
 from jittok.shards.manifest import NAME, Manifest, Shard, read_manifest
 from jittok.shards.stored_files import check_size, damaged
+from jittok.wording import counted
 
 _OPEN_FILES = 128
 """Each map holds a file descriptor."""
@@ -75,8 +76,8 @@ class Shards:
         return Shards, (self._reader.folder, self._reader.manifest, self._reader.split)
 
     def __repr__(self) -> str:
-        items = "rows" if self._reader.layout.format == "contexts" else "documents"
-        return f"<Shards {self._reader.split!r} of {str(self._reader.folder)!r} with {len(self):,} {items}>"
+        items = counted(len(self), "row" if self._reader.layout.format == "contexts" else "document")
+        return f"<Shards {self._reader.split!r} of {str(self._reader.folder)!r} with {items}>"
 
 
 def reader_of(shards: Shards) -> "SplitReader":

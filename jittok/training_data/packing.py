@@ -14,6 +14,7 @@ from jittok.training_data.orders import shuffled
 from jittok.training_data.row_choice import Integers, rows_of_pieces
 from jittok.training_data.sources import ShardSet, Source, opened, sources_of
 from jittok.warning import warn
+from jittok.wording import counted
 
 _IGNORED = -100
 _LONGEST_ROW = 1 << 31
@@ -112,7 +113,7 @@ class Packed:
         padding = (room - self._pieces.sizes.sum()) / max(room, 1)
         seed = f", seed {self._seed}" * (self._seed is not None)
         counts = {"document": self._document_count, "row": len(self)}
-        sizes = " in ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+        sizes = " in ".join(counted(count, noun) for noun, count in counts.items())
         return f"<Packed {sizes} of {self._length:,} ids{seed}: {padding:.2%} padding>"
 
 

@@ -8,7 +8,8 @@ from jittok.engine import Engine
 from jittok.spec.roles import roles
 from jittok.terminal import terminal_text
 from jittok.views import chips, defects, rendering
-from jittok.views.rendering import View, counted, html_frame, html_table, html_text, text_table
+from jittok.views.rendering import View, html_frame, html_table, html_text, text_table
+from jittok.wording import counted
 
 _MEANINGS = {
     "unreachable": "tokens that merging never reaches",

@@ -13,8 +13,9 @@ from jittok.kernels.small_requests import COUNT
 from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
 from jittok.views.derivations import Match, Merge, Scored
-from jittok.views.rendering import LEFT, RIGHT, View, counted, fallback, html_frame, html_text, left_out
+from jittok.views.rendering import LEFT, RIGHT, View, fallback, html_frame, html_text, left_out
 from jittok.views.tracing import Piece, Tracer
+from jittok.wording import counted
 
 LONGEST_TEXT = 1 << 24
 _LONGEST_DRAWN = 20_000

@@ -6,7 +6,7 @@ from jittok.encoding.encoder import Allowed
 from jittok.engine import Engine
 from jittok.views.explaining import Explanation
 from jittok.views.given_ids import given_ids, own_bytes
-from jittok.views.rendering import counted
+from jittok.wording import counted
 
 
 class ExplainedOtherIds(Explanation):

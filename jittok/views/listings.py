@@ -14,7 +14,8 @@ from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
 from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
-from jittok.views.rendering import View, counted, html_bar, html_frame, html_table, html_text
+from jittok.views.rendering import View, html_bar, html_frame, html_table, html_text
+from jittok.wording import counted
 
 Query = str | bytes | re.Pattern[str] | re.Pattern[bytes]
 

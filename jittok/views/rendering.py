@@ -11,6 +11,7 @@ from numbers import Integral
 
 from jittok.errors import InvalidTypeError, InvalidValueError
 from jittok.terminal import terminal_text
+from jittok.wording import counted
 
 _NUMBER = re.compile(r"[-+]?\d[\d,.]*(e[-+]\d+)?( ?(%|x|×|[mµn]?s|[KMG]?B(/s)?))?|[-–]?")
 
@@ -118,10 +119,6 @@ def terminal_width(text: str) -> int:
     """Columns taken: two for a wide character, none for a combining one."""
     spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Me", "Cf"))
     return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in spacing)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def left_out(count: int, noun: str) -> list[str]:

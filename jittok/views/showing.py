@@ -15,7 +15,8 @@ from jittok.spans.span_job import SpanJob
 from jittok.terminal import terminal_text
 from jittok.views import chips
 from jittok.views.given_ids import own_bytes, spelled_out
-from jittok.views.rendering import View, checked_limit, counted, fallback, html_frame, html_text
+from jittok.views.rendering import View, checked_limit, fallback, html_frame, html_text
+from jittok.wording import counted
 
 LIMIT = 2000
 _CHARACTERS_PER_TOKEN = 50

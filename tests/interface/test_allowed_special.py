@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from pathlib import Path
 
 import pytest
 
@@ -22,8 +23,9 @@ def test_each_method_warns_at_the_callers_line(name, gpt2, tmp_path):
     (path := tmp_path / "a.txt").write_text(TEXT)
     messages = [{"role": "user", "content": TEXT}]
     values = {"text": TEXT, "texts": [TEXT], "paths": path, "messages": messages, "conversations": [messages]}
-    values |= {"data": b"a", "offsets": [0, 1], "source": [TEXT], "max_tokens": 50}
-    method = getattr(gpt2.with_chat_template("{{ messages[0].content }}") if "chat" in name else gpt2, name)
+    values |= {"data": b"a", "offsets": [0, 1], "source": [TEXT], "max_tokens": 50, "n": 2}
+    tok = jittok.load(Path(__file__).parents[1] / "fixtures/unigram.jittok") if name == "nbest" else gpt2
+    method = getattr(tok.with_chat_template("{{ messages[0].content }}") if "chat" in name else tok, name)
     parameters = inspect.signature(method).parameters.values()
     arguments = [
         values.get(each.name, TEXT)

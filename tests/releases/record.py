@@ -9,14 +9,22 @@ from pathlib import Path
 
 import jittok
 from jittok.compat import tiktoken
-from jittok.errors import UnknownIdError
+from jittok.errors import ChatError, UnknownIdError
 from jittok.shards.manifest import read_manifest
 from jittok.shards.opening import Shards
+from jittok.training_data.packing import Packed
+from jittok.training_data.sources import sources_of
+from jittok.training_data.windowing import Windows
 from tests.releases.surface import surface
+from tests.shards.chats import RECORDS, TEMPLATE
 from tests.support.small import byte_ranks
 
 TESTS = Path(__file__).parents[1]
 TEXT = "One fish, two fish. Red fish."
+FIRST = Path(__file__).with_name("first") / "pickles"
+CHATS = [RECORDS[0]["messages"], RECORDS[2]["messages"]]
+OTHER_IDS = [71, 68]
+"""GPT-2's "h" and "e", which their text does not encode to."""
 
 
 def stored_objects():
@@ -52,11 +60,43 @@ def stored_objects():
     }
 
 
+def training_objects():
+    """Those of conversations, data sets and audits, which the first two releases did not have."""
+    gpt2 = jittok.load()
+    batch = gpt2.encode_chats(CHATS, loss="assistant", chat_template=TEMPLATE)
+    tok = gpt2.resized(300).with_chat_template(TEMPLATE)  # Its pickle, and each view's, holds the vocabulary.
+    return {
+        "tokenizer_with_template": tok,
+        "masked_batch": batch,
+        "chat_error": ChatError("It has no role.", message=1, conversation=2),
+        "windows": Windows(_portable("shards/version_1/raw"), 3, 2, 7, [1]),
+        "packed": Packed(_portable("shards/version_2/chat"), 256, 7),
+        "packed_batch": jittok.packed(batch, 256),
+        "audit": gpt2.audit(),
+        "shown_chat": tok.show(CHATS[0]),
+        "shown_ids": tok.show(OTHER_IDS),
+        "explained_ids": tok.explain(OTHER_IDS),
+    }
+
+
+def _portable(folder):
+    """A data set's sources without this checkout's path and dates, so that they open from any TESTS."""
+    return [source._replace(folder=folder, last_change=0) for source in sources_of(folder)]
+
+
+def record_pickles(folder, make_objects):
+    """One whose bytes are those of the first release is left out."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(TESTS):
+        pickles = {f"{name}.pickle.xz": pickle.dumps(value, 4) for name, value in make_objects().items()}
+    for name, data in pickles.items():
+        if not (FIRST / name).exists() or lzma.decompress((FIRST / name).read_bytes()) != data:
+            (folder / name).write_bytes(lzma.compress(data))
+
+
 if __name__ == "__main__":
     folder = Path(__file__).with_name(sys.argv[1])
-    (folder / "pickles").mkdir(parents=True)
+    folder.mkdir()
     lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in surface().items())
     (folder / "surface.json").write_text(f"{{\n{lines}\n}}\n")
-    with contextlib.chdir(TESTS):
-        for name, value in stored_objects().items():
-            (folder / f"pickles/{name}.pickle.xz").write_bytes(lzma.compress(pickle.dumps(value, 4)))
+    record_pickles(folder / "pickles", lambda: stored_objects() | training_objects())

@@ -17,11 +17,12 @@ def public_objects():
     """Modules, and one object of each class that they or their methods hand out."""
     tok, text = jittok.load(), "Hello world"
     shown, explanation, profile = tok.show(text), tok.explain(text), tok.profile([text])
-    frequencies, comparison = tok.frequencies([text]), jittok.compare(tok, [text])
+    frequencies, comparison, audit = tok.frequencies([text]), jittok.compare(tok, [text]), tok.audit()
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as corpus, tempfile.TemporaryDirectory() as out:
         corpus.write(text)
         corpus.flush()
         shards = jittok.write_shards(tok, corpus.name, out)
+        windows, packed = jittok.windows(shards, 2), jittok.packed(shards, 4)
     return {
         "jittok": jittok,
         "jittok.errors": jittok.errors,
@@ -36,15 +37,21 @@ def public_objects():
         "Chunk": tok.chunk(text, 5)[0],
         "StreamDecoder": tok.decoder(),
         "Shards": shards,
+        "Windows": windows,
+        "Packed": packed,
+        "ChatError": jittok.errors.ChatError("No turn is the assistant's."),
         "Shown": shown,
+        "ShownIds": tok.show([39, 11109]),
         "Shown.token": shown.tokens[0],
         "ShownChat": tok.show([{"role": "user", "content": text}], chat_template="{{ messages[0].content }}"),
         "Explanation": explanation,
+        "ExplainedOtherIds": tok.explain([39, 11109]),
         "Explanation.stage": explanation.stages[0],
         "Explanation.piece": explanation.pieces[0],
         "Frequencies": frequencies,
         "Found": tok.search(" tokens"),
-        "Audit": tok.audit(),
+        "Audit": audit,
+        "Audit.finding": next(iter(audit)),
         "Profile": profile,
         "Profile.stage": profile.total,
         "Comparison": comparison,

@@ -4,17 +4,15 @@ import json
 import lzma
 import os
 import pickle
-from pathlib import Path
 
 import pytest
 
 import jittok
 from jittok.errors import UnknownIdError
-from tests.releases.record import TESTS, TEXT
+from tests.releases.record import FIRST, TESTS, TEXT
 from tests.support.processes import run_python
 from tests.support.vocabularies import reference
 
-FIRST = Path(__file__).with_name("first") / "pickles"
 UNIGRAM_IDS = json.loads((TESTS / "fixtures/unigram.ids.json").read_text())
 
 
@@ -24,7 +22,7 @@ def opened(name, release="first"):
     return pickle.loads(lzma.decompress((path if path.exists() else FIRST / path.name).read_bytes()))
 
 
-@pytest.fixture(params=["first", "second"])
+@pytest.fixture(params=sorted(path.parent.name for path in FIRST.parents[1].glob("*/pickles")))
 def release(request):
     return request.param
 
@@ -34,14 +32,14 @@ def small():
     return jittok.load(TESTS / "fixtures/unigram.jittok")
 
 
-def test_tokenizers():
+def test_tokenizers(release):
     expected = reference("embedded").encode(TEXT)
-    assert opened("known_tokenizer").encode(TEXT) == opened("method")(TEXT) == expected
-    assert opened("known_encoding").encode(TEXT) == expected
-    assert opened("other_tokenizer").encode_batch(list(UNIGRAM_IDS), allowed_special="all").tolist() == list(
-        UNIGRAM_IDS.values()
-    )
-    assert opened("other_encoding").encode("abc<end>", allowed_special="all") == [256, 99, 257]
+    assert opened("known_tokenizer", release).encode(TEXT) == opened("method", release)(TEXT) == expected
+    assert opened("known_encoding", release).encode(TEXT) == expected
+    assert opened("other_tokenizer", release).encode_batch(
+        list(UNIGRAM_IDS), allowed_special="all"
+    ).tolist() == list(UNIGRAM_IDS.values())
+    assert opened("other_encoding", release).encode("abc<end>", allowed_special="all") == [256, 99, 257]
 
 
 def test_a_tokenizer_with_settings():
@@ -54,8 +52,8 @@ def test_functions(name, release):
     assert opened(name, release) is getattr(jittok, name)
 
 
-def test_a_batch():
-    batch = opened("batch")
+def test_a_batch(release):
+    batch = opened("batch", release)
     assert batch.tolist() == [[15496, 995], [], [0]]
     assert batch.spans.tolist() == [[0, 5], [5, 11], [0, 1]]
 
@@ -68,10 +66,10 @@ def test_chunks(release):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="the pickle holds a PosixPath")
-def test_shards(monkeypatch):
+def test_shards(monkeypatch, release):
     monkeypatch.chdir(TESTS)
     texts = ["Hello world", "", "one\ntwo three 😀 four"]
-    assert [row.tolist() for row in opened("shards")] == [
+    assert [row.tolist() for row in opened("shards", release)] == [
         reference("embedded").encode(text) for text in texts
     ]
 
