@@ -1,19 +1,18 @@
 """What `show` was given: a text, ids or a conversation."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from jittok.encoding.encoder import Allowed
 from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
-from jittok.views.given_ids import given_ids
+from jittok.views.given_ids import given_ids, is_conversation
 from jittok.views.showing import Shown, ShownIds, show_text
 
 
 def show(
     engine: Engine, subject: Any, templated: bool, allowed: Allowed, limit: int | None, chat: dict[str, Any]
 ) -> Shown:
-    if _is_conversation(subject):
+    if is_conversation(subject):
         from jittok.views.conversations import show_chat
 
         return show_chat(engine, subject, allowed, limit, chat)
@@ -24,8 +23,3 @@ def show(
     if (ids := given_ids(engine, subject, "show")) is not None:
         return ShownIds(engine, ids, limit)
     return show_text(engine, subject, templated, allowed, limit)
-
-
-def _is_conversation(subject: object) -> bool:
-    first = subject[0] if isinstance(subject, list | tuple) and subject else subject
-    return isinstance(first, Mapping) or hasattr(first, "role") or hasattr(first, "messages")

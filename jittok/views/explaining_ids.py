@@ -1,11 +1,14 @@
 """`explain` of ids: find their text, and say whether it encodes to them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from jittok.encoding.encoder import Allowed
 from jittok.engine import Engine
+from jittok.errors import InvalidTypeError
+from jittok.kernels.small_requests import LIST
 from jittok.views.explaining import Explanation
-from jittok.views.given_ids import given_ids, own_bytes
+from jittok.views.given_ids import given_ids, is_conversation, own_bytes, unknown_id
 from jittok.wording import counted
 
 
@@ -22,9 +25,7 @@ class ExplainedOtherIds(Explanation):
         return f"{self._engine.name}: {counted(len(self.ids), 'token')} given"
 
     def _warnings(self) -> list[str]:
-        pairs = enumerate(zip(self.ids, self._encoded, strict=False))
-        shorter = min(len(self.ids), len(self._encoded))
-        index = next((index for index, (given, encoded) in pairs if given != encoded), shorter)
+        index = _first_difference(self.ids, self._encoded)
         tokens = counted(len(self._encoded), "token")
         warnings = [
             "These ids are not what their text encodes to.",
@@ -34,7 +35,7 @@ class ExplainedOtherIds(Explanation):
         data = b"".join(own_bytes(self._engine, self.ids))
         if data.decode(errors="replace").encode() != data:
             warnings.append("Bytes that make no whole character are read as U+FFFD.")
-        if self._engine.spec.model.unk_id in self.ids:
+        if unknown_id(self._engine) in self.ids:
             warnings.append("The text that an unknown token stood for is lost.")
         return warnings
 
@@ -49,6 +50,8 @@ def explain(
     engine: Engine, subject: Any, templated: bool, allowed: Allowed, limit: int | None
 ) -> Explanation:
     """Ids bring their own template and special tokens, whatever `templated` and `allowed` say."""
+    if is_conversation(subject):
+        raise InvalidTypeError("explain takes a text or ids. For a conversation, pass encode_chat(messages).")
     ids = given_ids(engine, subject, "explain")
     if ids is None:
         return Explanation(engine, subject, templated, allowed, limit)
@@ -57,11 +60,34 @@ def explain(
     templated = ids == [*before, *inner, *after]
     inner = inner if templated else ids
     allowed = {engine.lexicon.id_to_token(each) for each in set(inner)} & engine.encoder.plan.special_tokens
-    decoded = engine.decoder.to_text(inner, False, "replace")
-    # Decoding may drop what encoding needs: a first space, or the name of a control token.
-    spelled = b"".join(own_bytes(engine, inner)).decode(errors="replace")
-    for text in dict.fromkeys([decoded, spelled, spelled.removeprefix(" ")]):
-        explanation = Explanation(engine, text, templated, allowed, limit)
-        if explanation.ids == ids:
-            return explanation
-    return ExplainedOtherIds(engine, ids, decoded, templated, allowed, limit)
+    fits = {}
+    for text in dict.fromkeys(_possible_texts(engine, inner)):
+        encoded = engine.encoder.one(LIST, text, templated, allowed, None)
+        if encoded == ids:
+            return Explanation(engine, text, templated, allowed, limit)
+        fits[text] = (_first_difference(ids, encoded), -len(encoded))
+    return ExplainedOtherIds(engine, ids, max(fits, key=fits.__getitem__), templated, allowed, limit)
+
+
+def _possible_texts(engine: Engine, ids: list[int]) -> Iterator[str]:
+    """Decoding may drop what encoding needs, such as a first space or the name of a control token.
+
+    It may also keep what encoding adds: a space after each added token, or a suffix after each word.
+    """
+    yield engine.decoder.to_text(ids, False, "replace")
+    tokens = own_bytes(engine, ids)
+    if suffix := getattr(engine.spec.model, "end_of_word_suffix", "").encode():
+        tokens = [token.removesuffix(suffix) + b" " * token.endswith(suffix) for token in tokens]
+    spelled = b"".join(tokens).decode(errors="replace").removesuffix(" " * bool(suffix))
+    yield spelled
+    yield spelled.removeprefix(" ")
+    added = {token.id for token in engine.spec.added_tokens}
+    yield b"".join(
+        token.removeprefix(b" ") if each not in added and (at == 0 or ids[at - 1] in added) else token
+        for at, (each, token) in enumerate(zip(ids, tokens, strict=True))
+    ).decode(errors="replace")
+
+
+def _first_difference(given: list[int], encoded: list[int]) -> int:
+    pairs = enumerate(zip(given, encoded, strict=False))
+    return next((index for index, (left, right) in pairs if left != right), min(len(given), len(encoded)))

@@ -1,7 +1,7 @@
 """Ids that a view is given in place of a text: the check, and the text that they spell."""
 
 import codecs
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -14,12 +14,21 @@ from jittok.errors import InvalidTypeError
 from jittok.kernels.jit import I64
 
 
+def is_conversation(subject: object) -> bool:
+    if _is_model_inputs(subject):
+        return False
+    first = subject[0] if isinstance(subject, list | tuple) and subject else subject
+    return isinstance(first, Mapping) or hasattr(first, "role") or hasattr(first, "messages")
+
+
 def given_ids(engine: Engine, subject: Any, method: str) -> list[int] | None:
     """None if `subject` is to be read as a text. Each id has a token."""
     if isinstance(subject, str | bytes | bytearray | memoryview):
         return None
     if not (isinstance(subject, Iterable | Integral) or hasattr(subject, "__array__")):
         return None
+    if _is_model_inputs(subject):
+        raise InvalidTypeError(f'{method} takes one row of model inputs, such as inputs["input_ids"][0].')
     first = subject[0] if isinstance(subject, list | tuple) and subject else None
     if isinstance(subject, TokenBatch) or getattr(subject, "ndim", 1) > 1 or _is_row(first):
         raise InvalidTypeError(
@@ -31,8 +40,18 @@ def given_ids(engine: Engine, subject: Any, method: str) -> list[int] | None:
     return ids
 
 
+def _is_model_inputs(subject: object) -> bool:
+    return isinstance(subject, Mapping) and "input_ids" in subject
+
+
 def _is_row(item: object) -> bool:
     return isinstance(item, Iterable) and getattr(item, "ndim", 1) != 0
+
+
+def unknown_id(engine: Engine) -> int | None:
+    """None if the template writes that id too, as CLIP's does: among ids it then marks no lost text."""
+    plan, unk_id = engine.encoder.plan, engine.spec.model.unk_id
+    return None if unk_id in [*plan.prefix.tolist(), *plan.suffix.tolist()] else unk_id
 
 
 def own_bytes(engine: Engine, ids: list[int]) -> list[bytes]:

@@ -14,7 +14,7 @@ from jittok.engine import Engine
 from jittok.spans.span_job import SpanJob
 from jittok.terminal import terminal_text
 from jittok.views import chips
-from jittok.views.given_ids import own_bytes, spelled_out
+from jittok.views.given_ids import own_bytes, spelled_out, unknown_id
 from jittok.views.rendering import View, checked_limit, fallback, html_frame, html_text
 from jittok.wording import counted
 
@@ -215,6 +215,7 @@ class ShownIds(Shown):
         source, spans = spelled_out(own_bytes(engine, ids))
         row = TokenBatch(np.array(ids, np.uint32), np.array([0, len(ids)], np.int64), spans)
         super().__init__(engine, source, row, False, limit)
+        self._unk_id = unknown_id(engine)
 
     def _drawn(self, run: _Run) -> str:
         """Bytes that make no character are drawn as they are."""

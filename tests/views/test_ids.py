@@ -5,11 +5,12 @@ import random
 
 import numpy as np
 import pytest
+import tokenizers
 
 import jittok
 from jittok.errors import InvalidTypeError, UnknownIdError
 from jittok.views.given_ids import spelled_out
-from tests.support.vocabularies import reference, tokenizer
+from tests.support.vocabularies import VOCABULARIES, reference, tokenizer
 
 BERT = "google-bert/bert-base-uncased"
 FAMILIES = [
@@ -76,6 +77,26 @@ def test_the_ids_of_a_text_are_explained_as_it_is(name):
     assert tok.explain(bare.ids).text() == bare.text()
 
 
+@pytest.mark.parametrize("name", ["mistral.json", "llama2.json"])
+def test_the_prefix_after_a_special_token_is_not_taken_for_text(name):
+    tok, text = tokenizer(name), "[INST] Hi [/INST]Hello</s>[INST] Why?</s> So<s>"
+    ids = tokenizers.Tokenizer.from_file(str(VOCABULARIES[name].find_file())).encode(text).ids
+    assert tok.explain(ids).text() == tok.explain(text, allowed_special="all").text()
+    spelled_apart = [tok.token_to_id(token) for token in ("▁t", "h", "e")]
+    drawn = tok.explain(ids + spelled_apart).text().replace("\n", " ")
+    assert f"first differ at index {len(ids)}." in drawn
+
+
+def test_the_suffix_of_a_word_is_not_taken_for_text():
+    tok, text = tokenizer("clip.json"), "a photo of tokenizers"
+    ids = reference("clip.json").encode(text)
+    assert tok.explain(ids).text() == tok.explain(text).text()
+    assert "⁇" not in tok.show(ids).text()  # The token that ends a text is also the unknown one.
+    apart = tok.explain([ids[0], tok.token_to_id("o"), tok.token_to_id("f</w>"), ids[-1]])
+    assert apart.stages[0].parts == ["of"]
+    assert "unknown" not in apart.text()
+
+
 def test_explain_says_when_the_text_gives_other_ids(gpt2):
     explanation = pickle.loads(pickle.dumps(gpt2.explain([64, 220, 39, 11109])))
     assert explanation.ids == [64, 220, 39, 11109]
@@ -114,3 +135,10 @@ def test_refusals(method):
     for other, message in ((5, r"pass \[id\]"), ([1.0], "integer"), ([True], "integer")):
         with pytest.raises(InvalidTypeError, match=message):
             view(other)
+    with pytest.raises(InvalidTypeError, match=r'inputs\["input_ids"\]\[0\]'):
+        view(jittok.load()("a"))
+
+
+def test_explain_says_how_to_pass_a_conversation(gpt2):
+    with pytest.raises(InvalidTypeError, match=r"encode_chat\(messages\)"):
+        gpt2.explain([{"role": "user", "content": "Hi"}])
