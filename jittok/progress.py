@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _DELAY_SECONDS = 1.0
 
@@ -16,15 +17,20 @@ def progress(
     if not (enabled and (in_terminal or "ipykernel" in sys.modules)):
         yield lambda count: None
         return
-    import warnings
 
-    with warnings.catch_warnings(action="ignore"):  # Without ipywidgets it warns, and draws the bar as text.
-        from tqdm.auto import tqdm
-
-    class Bar(tqdm):  # type: ignore[misc]
+    class Bar(import_tqdm()):  # type: ignore[misc]
         monitor_interval = 0  # Its monitor is a thread that would outlive the call.
 
     with Bar(
         total=total, desc=description, unit=unit, unit_scale=True, delay=_DELAY_SECONDS, leave=False
     ) as bar:
         yield bar.update
+
+
+def import_tqdm() -> Any:
+    """In a notebook without ipywidgets the first import warns, though a bar drawn as text does as well."""
+    import warnings
+
+    with warnings.catch_warnings(action="ignore"):
+        from tqdm.auto import tqdm
+    return tqdm

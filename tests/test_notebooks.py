@@ -46,7 +46,7 @@ def outputs_of(notebook):
 def test_it_runs(installation, name):
     outputs = outputs_of(RUNNER["executed"](name, installation))
     assert any(output.get("name") != "stderr" for output in outputs)
-    assert not any("UserWarning" in output.get("text", "") for output in outputs)
+    assert not any(re.search("(User|Tqdm)Warning", output.get("text", "")) for output in outputs)
     if (installation / "site/sitecustomize.py").exists():
         assert not any("image/png" in output.get("data", {}) for output in outputs)
 

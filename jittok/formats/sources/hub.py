@@ -10,6 +10,7 @@ from jittok.errors import DownloadError, InvalidValueError, JittokError, Missing
 from jittok.formats import chat_templates
 from jittok.formats.configuration import FILE_NAMES, Configuration
 from jittok.formats.sources import folders
+from jittok.progress import import_tqdm
 from jittok.warning import warn
 
 LONGEST_WAIT = 30.0
@@ -58,6 +59,7 @@ class UnknownNameError(MissingFileError):
 
 def fetch(request: Request) -> Path:
     """The folder in the cache, with every file that loading reads. If the hub fails, it is as it was."""
+    import_tqdm()  # Before huggingface_hub does, which would let its warning through.
     from huggingface_hub import constants
 
     requests = [request, *_renamed(request)]
