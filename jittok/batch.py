@@ -9,7 +9,7 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from jittok.errors import InvalidTypeError, InvalidValueError, NoSuchRowError
+from jittok.errors import InvalidTypeError, InvalidValueError, MissingLibraryError, NoSuchRowError
 from jittok.wording import counted
 
 _SHOWN_ROWS, _SHOWN_IDS = 3, 4
@@ -137,7 +137,7 @@ class TokenBatch:
         try:
             import pyarrow as pa
         except ImportError as error:
-            raise ImportError("to_arrow needs pyarrow. Install jittok[arrow].") from error
+            raise MissingLibraryError("to_arrow needs pyarrow. Install jittok[arrow].") from error
 
         mask = None if self._nulls is None else pa.array(self._nulls)
         return pa.LargeListArray.from_arrays(self._offsets, self._ids, mask=mask)

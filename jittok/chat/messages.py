@@ -109,7 +109,9 @@ def _fields(value: Any) -> Any:
 
 def _listed(value: Any, rule: str) -> list[Any]:
     if isinstance(value, str | bytes | Mapping) or not hasattr(value, "__iter__"):
-        hint = " Put it in a list." * isinstance(value, Mapping)
+        hint = ""
+        if isinstance(value, Mapping):
+            hint = ' Pass its "messages".' if "messages" in value else " Put it in a list."
         raise ChatTypeError(f"{rule}, not {type(value).__name__}.{hint}")
     return list(value)
 

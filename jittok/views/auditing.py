@@ -8,6 +8,7 @@ from jittok.engine import Engine
 from jittok.spec.roles import roles
 from jittok.terminal import terminal_text
 from jittok.views import chips, defects, rendering
+from jittok.views.plotting import data_frame
 from jittok.views.rendering import View, html_frame, html_table, html_text, text_table
 from jittok.wording import counted
 
@@ -53,9 +54,7 @@ class Audit(View):
 
     def to_pandas(self) -> Any:
         """A row for each finding."""
-        import pandas as pd
-
-        return pd.DataFrame(self._findings, columns=Finding._fields).astype({"id": "Int64"})
+        return data_frame(Finding._fields, self._findings).astype({"id": "Int64"})
 
     def html(self) -> str:
         """The counts and the first findings as tables in HTML."""

@@ -14,6 +14,7 @@ from jittok.engine import Engine
 from jittok.errors import InvalidTypeError
 from jittok.terminal import terminal_text
 from jittok.views import chips, rendering
+from jittok.views.plotting import data_frame
 from jittok.views.rendering import View, html_bar, html_frame, html_table, html_text
 from jittok.wording import counted
 
@@ -51,9 +52,7 @@ class _Listing(View):
 
     def to_pandas(self) -> Any:
         """A row for each token, indexed by id."""
-        import pandas as pd
-
-        return pd.DataFrame(list(self), columns=Entry._fields).set_index("id")
+        return data_frame(Entry._fields, list(self)).set_index("id")
 
     def html(self) -> str:
         """The first tokens as a table in HTML."""

@@ -149,3 +149,9 @@ def test_no_template(gpt2):
 def test_a_bad_keyword_is_named(tok, keywords):
     with pytest.raises(jittok.JittokError, match=next(iter(keywords))):
         tok.encode_chats([DIALOGUE], **keywords)
+
+
+def test_a_record_in_the_place_of_its_messages(tok):
+    for method in (tok.render_chat, tok.encode_chat, tok.count_chat, tok.show):
+        with pytest.raises(ChatError, match='Pass its "messages"'):
+            method({"messages": DIALOGUE})

@@ -1,6 +1,7 @@
 """`frequencies` and `search`."""
 
 import re
+import sys
 from collections import Counter
 
 import pyarrow as pa
@@ -65,3 +66,15 @@ def test_refusals():
         tokenizer("embedded").search(5)
     with pytest.raises(jittok.JittokError, match="not a batch"):
         tokenizer("embedded").frequencies("text")
+
+
+def test_a_missing_library_is_named(gpt2, monkeypatch):
+    views = [gpt2.search("cat"), gpt2.frequencies(["a"]), gpt2.resized(300).audit()]
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    for view in views:
+        with pytest.raises(jittok.JittokError, match="pip install pandas"):
+            view.to_pandas()
+    with pytest.raises(jittok.JittokError, match=r"jittok\[arrow\]") as caught:
+        gpt2.encode_batch(["a"]).to_arrow()
+    assert isinstance(caught.value, ImportError)
