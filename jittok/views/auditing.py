@@ -24,6 +24,8 @@ _MOST_IDS = 8
 
 
 class Finding(NamedTuple):
+    """One row of an audit. `kind` is a key of its `counts`."""
+
     kind: str
     id: int | None
     """None for a missing byte, and so is `token`."""

@@ -39,7 +39,6 @@ def public_objects():
         "Shards": shards,
         "Windows": windows,
         "Packed": packed,
-        "ChatError": jittok.errors.ChatError("No turn is the assistant's."),
         "Shown": shown,
         "ShownIds": tok.show([39, 11109]),
         "Shown.token": shown.tokens[0],
