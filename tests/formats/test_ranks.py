@@ -64,7 +64,7 @@ def test_openai_definitions_are_tiktokens(name):
 def test_known_file_is_recognised_under_any_name(path, file, special_count, expected_roles):
     original = data_file(f"vocab/{file}")
     path.write_bytes(original.read_bytes())
-    spec, name, known, _ = sources.read(path)
+    spec, name, known, *_ = sources.read(path)
     assert (name, known) == (file.split("/")[0], False)
     assert (len(spec.added_tokens), roles(spec)) == (special_count, expected_roles)
     assert token_bytes(spec) == list(map(base64.b64decode, path.read_bytes().split()[::2]))

@@ -48,7 +48,7 @@ def served(tmp_path, monkeypatch):
 
 def test_a_name_is_downloaded_once(served, capsys):
     served.write_bytes(rank_bytes())
-    spec, name, known, _ = sources.read("cl100k_base")
+    spec, name, known, *_ = sources.read("cl100k_base")
     assert (name, known, spec.eos_id) == ("cl100k_base", True, 100257)
     served.unlink()
     assert fingerprint("cl100k_base") == native.fingerprint(spec)

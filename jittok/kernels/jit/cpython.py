@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from jittok.kernels.jit.calls import JIT_DISABLED, Step, external, helper, outlined_helper
-from jittok.kernels.jit.frames import DTYPES, I32, I64, U32, Argument
+from jittok.kernels.jit.frames import DTYPES, I64, U32, Argument
 from jittok.kernels.jit.primitives import i64_at, u16_at
 
 NO_ARGUMENT = Argument(0)
@@ -41,19 +41,17 @@ class Objects(NamedTuple):
     bytes_type: int
     int_type: int
     list_type: int
-    tuple_type: int
     new_array: int
     """`numpy.empty`."""
     uint32: int
-    int32: int
     int64: int
     """Each is the dtype."""
 
 
 @cache
 def objects() -> Objects:
-    dtypes = DTYPES[U32], DTYPES[I32], DTYPES[I64]
-    others = map(id, (bytes, int, list, tuple, np.empty, *dtypes))
+    dtypes = DTYPES[U32], DTYPES[I64]
+    others = map(id, (bytes, int, list, np.empty, *dtypes))
     return Objects(id(None), id(str) if _str_layout_holds() else 0, *others)
 
 
