@@ -84,7 +84,7 @@ def test_a_path_comes_before_a_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert sources.read("gpt2")[1:3] == ("gpt2", True)
     write_json(tmp_path, document(), "gpt2")
-    spec, _, known, _ = sources.read("gpt2")
+    spec, _, known, *_ = sources.read("gpt2")
     assert (spec.vocabulary.to_mapping(), known) == (VOCAB, False)
     assert sources.read(None).spec.eos_id == sources.read_known("gpt2").spec.eos_id == 50256
 
