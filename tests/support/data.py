@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from jittok.formats.configuration import FILE_NAMES
 from jittok.storage import cache_folder, replacing
 
 # Fixed at import, so that a test which moves XDG_CACHE_HOME does not unpack everything again.
@@ -61,7 +62,24 @@ def published_folder(name):
 
 @functools.cache
 def hub_file(repo, name):
-    """A file of a Hugging Face repository, downloaded only if the hub's cache lacks it."""
+    """A file of a Hugging Face repository, downloaded only if the hub's cache lacks it.
+
+    Loading reads the settings beside a file, so they come too: else a result would depend on earlier tests.
+    """
+    _download_settings(repo)
+    return _downloaded(repo, name)
+
+
+@functools.cache
+def _download_settings(repo):
+    from huggingface_hub.errors import EntryNotFoundError
+
+    for name in FILE_NAMES:
+        with suppress(EntryNotFoundError):
+            _downloaded(repo, name)
+
+
+def _downloaded(repo, name):
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     cached = try_to_load_from_cache(repo, name)
