@@ -186,7 +186,7 @@ def _cluster(address: str | None) -> Iterator[Any]:
         _try_connecting(distributed, address)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise click.ClickException(f"Cannot reach a Dask scheduler at {address!r}: {error}") from None
-    with distributed.Client(address, set_as_default=False) as client:  # type: ignore[no-untyped-call]
+    with distributed.Client(address, set_as_default=False) as client:  # type: ignore[no-untyped-call, unused-ignore]
         yield client
 
 
