@@ -35,6 +35,12 @@ pytestmark = pytest.mark.usefixtures("any_blocks")
         "# Made in May\n# By me, for you\nid,text\n1,one\n2,two\n",
         "My export\n\ntext\none\ntwo\n",
         'id,"A long\nname",text\n1,a,one\n2,b,two\n',
+        "id,text\n1,one\nid,text\n2,two\nid,text\n",
+        "id,text\n1,one\ntext,id\ntwo,2\n",
+        ",text\n0,one\n,text\n0,two\n",
+        "id, text\n1, one\nid, text\n2, two\n",
+        "\ufefftext;id\r\none;1\r\n\ufefftext;id\r\ntwo;2\r\n",
+        '\ufeff"text","id"\n"one",1\n\ufeff"text","id"\n"two",2\n',
     ],
 )
 def test_the_same_table_as_people_save_it(tmp_path, data, suffix):
@@ -48,6 +54,8 @@ def test_the_same_table_as_people_save_it(tmp_path, data, suffix):
         ("id, text\n1, a\n2,b\n3,c\n", {}, [" a", "b", "c"]),
         ("Text\nid,text\n1,a\n", {}, ["a"]),
         ("text, id\n a, 1\n", {}, [" a"]),
+        ("id,text\n1,text\nid,id\ntext,text\n", {}, ["text", "id", "text"]),
+        ("text\na\ntext\n", {}, ["a", "text"]),
         ("id§text\n1§a,b\n", {"delimiter": "§"}, ["a,b"]),
         ("sep=;\nid,text\n1,a;b\n", {"delimiter": ","}, ["a;b"]),
         ('"id"\t"text"\n1\t"a\n2\t"b" c\n', {"quoting": False}, ['"a', '"b" c']),

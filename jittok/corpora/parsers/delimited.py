@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 
 from jittok.corpora import records
-from jittok.corpora.parsers.headers import Dialect, Header, csv_module, find_header, first_rows, header_advice
+from jittok.corpora.parsers.headers import (
+    Dialect,
+    Header,
+    RepeatedHeader,
+    csv_module,
+    find_header,
+    first_rows,
+    header_advice,
+)
 from jittok.corpora.parsers.heads import HEAD_BYTES
 from jittok.corpora.parsers.quoting_habit import EITHER_QUOTES, PLAIN_QUOTES, QuoteJudge
 from jittok.corpora.parsers.stray_quotes import RowShape, row_shape
@@ -147,6 +155,8 @@ def _cells(
                 width = len(names := next(reader))
                 shape = row_shape(dialect, width)
                 judge = QuoteJudge(head, header, shape)
+                repeated = RepeatedHeader(names, column)
+                longest_name, spellings = repeated.longest, repeated.spellings
                 if checks_quotes and reader.line_num > 1 and shape.fills_lines(names):
                     reason = (
                         "a quote opens in the header and closes on a later line, around what looks like rows"
@@ -170,8 +180,15 @@ def _cells(
                         )
                     else:
                         yield line, cells[column].encode(errors="surrogateescape")
-                elif len(cells) == width and (text := cells[column]) and text[0] != " ":
+                elif (
+                    len(cells) == width
+                    and (text := cells[column])
+                    and text[0] != " "
+                    and (len(text) > longest_name or text not in spellings)
+                ):
                     yield line, text.encode(errors="surrogateescape")
+                elif len(cells) == width and (moved := repeated.column_in(cells)) is not None:
+                    column = moved
                 elif lines.row(line)[0].strip(blank):
                     if len(cells) == width:
                         yield line, cells[column].encode(errors="surrogateescape")

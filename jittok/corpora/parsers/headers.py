@@ -47,6 +47,29 @@ class Header(NamedTuple):
     """Those that have the field's name. A file that can be read has one."""
 
 
+class RepeatedHeader:
+    """Where tables were joined, as by `cat`, the header comes again: with any BOM, and in any order."""
+
+    def __init__(self, names: list[str], column: int) -> None:
+        bare = list(map(_bare, names))
+        self._name = bare[column]
+        # With one column, a row that spells the name may as well be a document.
+        self._names = sorted(bare) if len(names) > 1 and bare.count(self._name) == 1 else []
+        forms = ("{}", "\ufeff{}", '\ufeff"{}"')
+        self.spellings = {
+            form.format(each) for name in names for each in (name, name.strip()) for form in forms
+        }
+        """A row whose text is none of these, and starts with no space, needs no closer look."""
+        self.longest = max(map(len, self.spellings))
+
+    def column_in(self, cells: list[str]) -> int | None:
+        """Where the field is from this row on, if it is the header."""
+        if _bare(cells[-1]) not in self._names:
+            return None
+        bare = list(map(_bare, cells))
+        return bare.index(self._name) if sorted(bare) == self._names else None
+
+
 def find_header(head: bytes, field: str, usual: str, reading: Reading) -> Header | None:
     """The first row wins over later ones, and the format's usual delimiter over the others."""
     if found := _PLAIN_LINE.match(head):  # The usual case, which many small files must not pay more for.
