@@ -1,5 +1,6 @@
 """Fixtures and settings for all tests. They use the user's own caches of kernels and hub files."""
 
+import gc
 import os
 
 import pytest
@@ -8,6 +9,8 @@ import jittok
 
 # tokenizers prints a warning in every forked child once its own thread pool has run.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+# The references' vocabularies are millions of live objects. By default, walking them took a tenth of the run.
+gc.set_threshold(10_000, 10, 30)
 
 
 @pytest.fixture(scope="session")
