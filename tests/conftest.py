@@ -13,6 +13,10 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 gc.set_threshold(10_000, 10, 30)
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # Else pytest and the interpreter walk them several times more on their way out.
+
+
 @pytest.fixture(scope="session")
 def gpt2():
     """The embedded vocabulary, shared by all tests: assume nothing about its word cache."""

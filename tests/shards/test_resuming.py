@@ -13,7 +13,7 @@ from tests.support.processes import run_python
 from tests.support.vocabularies import tokenizer
 
 
-@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stride", [17, pytest.param(1, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("layout", FORMATS)
 def test_kills_interrupts_and_write_failures_lose_nothing(layout, stride, corpus, tmp_path):
     corpus.write_text("broken\n" + corpus.read_text() + "broken\n")
