@@ -72,13 +72,14 @@ def test_no_reference_is_lost_or_kept(gpt2):
     texts = ["Hello " + "world"[:5], b"\xff"]
     watched = texts[0], np.dtype(np.uint32), np.dtype(np.int64)
     gpt2.encode_batch(texts[:1], spans="char")
+    gc.collect()  # Arrays in the garbage of earlier tests hold these dtypes too.
     before = list(map(sys.getrefcount, watched))
     for _ in range(50):
         gpt2.encode_batch(texts[:1], spans="char")
         with pytest.raises(jittok.JittokError, match="row 1 is not UTF-8"):
             gpt2.count_batch(texts)
     gc.collect()
-    assert all(abs(now - then) < 25 for now, then in zip(map(sys.getrefcount, watched), before, strict=True))
+    assert list(map(sys.getrefcount, watched)) == pytest.approx(before, abs=24)
 
 
 @pytest.mark.parametrize("threads", [0, -1, True, 1.0])
